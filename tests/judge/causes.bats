@@ -180,6 +180,82 @@ END
     run -1 ks-diff ../a.ksb ../b.ksb
 }
 
+# differ SCRIPT ONE OTHER: the script, which gets one value and then the other as $v, must be seen to act differently.
+differ() {
+    local name value=$2
+    for name in a b; do
+        rm -rf project
+        mkdir project
+        (cd project && v=$value record $name -- sh -c "$1")
+        value=$3
+    done
+    run ks-diff a.ksb b.ksb
+    same "$2 or $3: $status" "$2 or $3: 1"
+}
+
+@test "a duration or an address is data, except in a log or a report" {
+    differ 'sleep 0.03; echo "a { transition-duration: $v; }" >site.css' 0.01s 0.02s
+    differ 'echo "base $v" >layout' 0x500000000000 0x700000000000
+    differ 'sleep 0.03; /bin/true --time "$v"' 0.01 0.02
+
+    v=0.01 record a -- sh -c 'sleep 0.03; echo "took ${v}s" | tee build.log >TEST-app.xml'
+    v=0.02 record b -- sh -c 'sleep 0.03; echo "took ${v}s" | tee build.log >TEST-app.xml'
+    run -0 ks-diff a.ksb b.ksb
+}
+
+@test "the run's time in another notation is a difference" {
+    differ 'python3 -ISc "import os, time; print(time.strftime(os.environ[\"v\"], time.gmtime()))" >out' %F %Y/%m/%d
+    differ 'python3 -ISc "import os, time; print(int(time.time() * int(os.environ[\"v\"])))" >out' 1 1000
+}
+
+@test "a word, a version or a digest is data, even if a scratch file was named after it" {
+    script='mkdir "$v"; echo "built $v" >out; rmdir "$v"'
+    differ "$script" release staging
+    differ "$script" pkg-1.2.3 pkg-1.2.4
+    differ ': >"$v.part"; echo "$v" >sum; rm "$v.part"' "$(echo a | sha1sum | cut -c1-40)" "$(echo b | sha1sum | cut -c1-40)"
+    differ 'echo paid >"order-$v.tmp"; python3 -ISc "import os; n = os.listdir()[0]; os.rename(n, n[:-3] + \"txt\")"' 100234 100777
+}
+
+@test "a path or a command that only resembles the bookkeeping of a tool is compared" {
+    for path in go/telemetry/client.go __pycache__/notes __pycache__2/a.pyc pytest-of-doom/main.c .ninja_rules \
+        backup/incremental/db/s-2024-01 hsperfdata_notes.txt .npm/_npx/1/index.js; do
+        differ "mkdir -p $(dirname $path); echo \$v >$path" "$path" other
+    done
+    differ 'sh -c "exit $v; /bin/ps -o etime= -p $$"; true' 0 1
+}
+
+@test "the pids that are given to kill are no difference, wherever kill is" {
+    script='for _ in 1 2 3 4 5 6; do sleep 60 & pids="$pids $!"; done; sleep 0.2; "$0" -s KILL $pids; wait'
+    record a -- sh -c "$script" "$(type -P kill)"
+    record b -- sh -c "$script" "$(type -P kill)"
+    run -0 ks-diff a.ksb b.ksb
+}
+
+@test "a build id or a kept time does not show that a file is the same" {
+    mkdir project
+    echo 'char text[] = "first"; int main(void) { return 0; }' | cc -Wl,--build-id -xc -o app -
+    (cd project && record a -- ../app)
+    sed -i s/first/other/ app
+    (cd project && record b -- ../app)
+    run -3 ks-diff --inputs a.ksb b.ksb
+
+    umask 077
+    for name in a b; do
+        mkdir $name
+        echo $name >$name/conf
+        touch -d 1985-10-26 $name/conf
+        (cd $name && record $name -- grep -q . conf)
+    done
+    run -3 ks-diff --inputs a.ksb b.ksb
+}
+
+@test "a variable that holds a password in a URL is not shown" {
+    DATABASE_URL=postgres://app:first@db MYSQL_PWD=first record a --env -- true
+    DATABASE_URL=postgres://app@db MYSQL_PWD=other record b --env -- true
+    contains "$(causes)" 'variable DATABASE_URL'
+    lacks "$(causes)" first
+}
+
 # races_in RECIPE_OF_READER RECIPE_OF_WRITER: runs the two side by side under make, and prints the races. Each can wait
 # for the other with `wait_for NAME` and `tell NAME`, which use FIFOs.
 races_in() {

@@ -13,6 +13,7 @@
 
 #include <ar.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 
 #include "base/digest.h"
 #include "base/file.h"
@@ -165,7 +166,8 @@ static bool is_temporary(const char *path, const struct changed_path *changed)
     return changed->made && (changed->gone || (changed->exclusively && path_looks_like_mktemp(path)));
 }
 
-/* A name is not temporary if a lasting file has it too. */
+/* A name is not temporary if a lasting file has it too. A scratch directory may also be named after what the
+ * run is about, such as a version, and in a file's contents that is data. */
 static void find_temporary_names(struct fingerprints *fingerprints)
 {
     AUTO(set) struct map lasting = {0};
@@ -177,9 +179,17 @@ static void find_temporary_names(struct fingerprints *fingerprints)
         if (!is_temporary(entry->key, entry->value))
             set_add(&lasting, bytes_of(path_basename(entry->key)));
 
+    map_each(entry, &fingerprints->changed) {
+        const struct changed_path *changed = entry->value;
+        const char *name = path_basename(entry->key);
+        bool from_mktemp = changed->exclusively && path_looks_like_mktemp(entry->key);
+
+        if (!set_has(&lasting, bytes_of(name)) && (from_mktemp || !name_may_be_data(name)))
+            normalizer_add_temporary(&fingerprints->normalizer, name);
+    }
     map_each(entry, &fingerprints->changed)
-        if (!set_has(&lasting, bytes_of(path_basename(entry->key))))
-            normalizer_add_temporary(&fingerprints->normalizer, path_basename(entry->key));
+        if (!is_temporary(entry->key, entry->value))
+            normalizer_add_lasting(&fingerprints->normalizer, path_basename(entry->key));
 }
 
 /* A static library is not text, but it has the names of the temporary files that went into it. */
@@ -192,13 +202,34 @@ static bool may_hold_names(int fd)
            (!memchr(head, '\0', (size_t)count) || (count >= SARMAG && memcmp(head, ARMAG, SARMAG) == 0));
 }
 
-static void normalize_contents(const struct fingerprints *fingerprints, struct buf *out)
+/* Goes by the last two components, since the directories above them may be named in any way. */
+static bool is_log(const struct fingerprints *fingerprints, const char *path)
 {
+    static const char *const patterns[] = {
+        "*.log",        "*.log.[0-9]*", "*/log",           "*/log.txt",  "*/log/*",  "*/logs/*",
+        "*/CMakeConfigureLog.yaml",       "*/TEST-*.xml", "*/junit*.xml",    "*/report*.xml", "*/test-results/*",
+        "*/surefire-reports/*", "*/failsafe-reports/*", "*/test-reports/*",
+    };
+
+    if (is_in_project(fingerprints, path))
+        path = path_below(path, fingerprints->normalizer.directory);
+    const char *parent = memrchr(path, '/', MAX((size_t)(path_basename(path) - path), 1) - 1);
+
+    for (size_t i = 0; i < LENGTH(patterns); i++)
+        if (fnmatch(patterns[i], parent ?: path, 0) == 0)
+            return true;
+    return false;
+}
+
+static void normalize_contents(const struct fingerprints *fingerprints, const char *path, struct buf *out)
+{
+    struct text_origin origin = {.is_log = is_log(fingerprints, path)};
+
     for (struct bytes rest = buf_bytes(&fingerprints->contents); rest.size;) {
         const char *newline = memchr(rest.data, '\n', rest.size);
         size_t length = newline ? (size_t)(newline - rest.data) : rest.size;
 
-        normalize_loosely(&fingerprints->normalizer, out, (struct bytes){rest.data, length}, 0);
+        normalize_loosely(&fingerprints->normalizer, out, (struct bytes){rest.data, length}, origin);
         if (!newline)
             break;
         buf_char(out, '\n');
@@ -217,7 +248,7 @@ static int report_output(struct fingerprints *fingerprints, const char *path, st
         !read_contents(fingerprints, fd, &status))
         return 0;
 
-    normalize_contents(fingerprints, &normal);
+    normalize_contents(fingerprints, path, &normal);
     if (bytes_equal(buf_bytes(&normal), buf_bytes(&fingerprints->contents)))
         return 0;
 

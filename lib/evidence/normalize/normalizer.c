@@ -19,6 +19,12 @@
 #define ANCESTOR_LIMIT 16
 /* The heap, the stack and the libraries lie at random addresses of this many hexadecimal digits. */
 #define ADDRESS_DIGITS 12
+/* A SHA-1 has this many hexadecimal digits. Nobody draws as many at random for a name. */
+#define DIGEST_DIGITS 40
+/* The parts of a version are shorter than this, and a pid or a counter seldom is. */
+#define SERIAL_DIGITS 3
+/* The start of a command line, in which the path of its program is looked for. */
+#define PROGRAM_WIDTH 64
 
 /* Learning. */
 
@@ -69,15 +75,39 @@ void normalizer_observe(struct normalizer *normalizer, const struct event *event
     }
 }
 
+static bool is_digest(struct bytes token)
+{
+    size_t digits = 0;
+
+    while (digits < token.size && isxdigit((uint8_t)token.data[digits]))
+        digits++;
+    return digits == token.size && digits >= DIGEST_DIGITS;
+}
+
 void normalizer_add_temporary(struct normalizer *normalizer, const char *name)
 {
     struct bytes rest = bytes_of(name);
     if (rest.size < RANDOM_PART_LENGTH || !set_add(&normalizer->temporary_names, rest))
         return;
 
-    for (struct bytes token; token_next(&rest, &token);)
-        if (token_looks_random(token))
-            set_add(&normalizer->random_tokens, token);
+    for (struct bytes token; token_next(&rest, &token);) {
+        if (!token_looks_random(token) || is_digest(token))
+            continue;
+        bool *drawn = map_make(&normalizer->random_tokens, token, sizeof(*drawn));
+        *drawn |= path_looks_like_mktemp(name);
+    }
+}
+
+/* A result is often written as NAME.tmp and then renamed, which does not make its name a random one. */
+void normalizer_add_lasting(struct normalizer *normalizer, const char *name)
+{
+    struct bytes rest = bytes_of(name);
+
+    for (struct bytes token; normalizer->random_tokens.entries.count && token_next(&rest, &token);) {
+        const bool *drawn = map_get(&normalizer->random_tokens, token);
+        if (drawn && !*drawn)
+            free(map_remove(&normalizer->random_tokens, token));
+    }
 }
 
 void normalizer_finish(struct normalizer *normalizer)
@@ -93,7 +123,7 @@ void normalizer_cleanup(struct normalizer *normalizer)
     map_cleanup(&normalizer->parents);
     set_cleanup(&normalizer->ports);
     set_cleanup(&normalizer->temporary_names);
-    set_cleanup(&normalizer->random_tokens);
+    map_cleanup(&normalizer->random_tokens);
 }
 
 /* Returns the length of the longest run of letters, digits and underscores. */
@@ -119,6 +149,21 @@ bool path_looks_like_mktemp(const char *path)
     if (longest_alphanumeric(mark ? mark + strlen("tmp") : name) < RANDOM_PART_LENGTH)
         return false;
     return mark || bytes_equal(parent, bytes_of("/tmp/")) || bytes_equal(parent, bytes_of("/var/tmp/"));
+}
+
+/* A short random part need not look like one, as in cmTC_4f1ab, so this asks for small letters and versions.
+ */
+bool name_may_be_data(const char *name)
+{
+    struct bytes rest = bytes_of(name);
+    for (struct bytes token; token_next(&rest, &token);)
+        if (is_digest(token))
+            return true;
+
+    for (const char *at = name; *at; at++)
+        if ((at > name && isupper((uint8_t)*at)) || strspn(at, "0123456789") >= SERIAL_DIGITS)
+            return false;
+    return !name_looks_random(bytes_of(name)) && !path_looks_like_mktemp(name);
 }
 
 /* Names. */
@@ -168,6 +213,7 @@ struct placeholder_match {
     size_t length; /* 0 if there is none */
     const char *placeholder;
     size_t kept; /* how much of its start stays */
+    bool is_moment;
 };
 
 static bool is_name_character(char c)
@@ -220,6 +266,13 @@ static bool is_self_or_ancestor(const struct normalizer *normalizer, uint32_t nu
     return pid == number && number >= FIRST_REUSED_PID;
 }
 
+/* Returns the offset at which the first word of the line ends, if that is before `at`. */
+static size_t end_of_program(struct bytes line, size_t at)
+{
+    const char *space = memchr(line.data, ' ', MIN(at, PROGRAM_WIDTH));
+    return space ? (size_t)(space - line.data) : 0;
+}
+
 /* A long run has so many pids that any number may be one, so something must suggest that this one is meant as
  * one. */
 static bool is_pid(const struct normalizer *normalizer, struct bytes line, struct bytes token,
@@ -230,7 +283,7 @@ static bool is_pid(const struct normalizer *normalizer, struct bytes line, struc
 
     if (!map_get(&normalizer->parents, KEY(number)))
         return false;
-    if (line_has_word_before(line, at, words) || line_has_word_before(line, MIN(at, strlen("kill ")), words))
+    if (line_has_word_before(line, at, words) || line_has_word_before(line, end_of_program(line, at), words))
         return true;
 
     bool bracketed = at && strchr("[(=", line.data[at - 1]) && at + token.size < line.size &&
@@ -288,33 +341,33 @@ static bool is_address(struct bytes token)
 }
 
 static struct placeholder_match match_token(const struct normalizer *normalizer, struct bytes line, size_t at,
-                                            uint32_t pid)
+                                            struct text_origin origin)
 {
     size_t length = run_times_match_moment(&normalizer->times, line, at);
     if (length)
-        return (struct placeholder_match){length, "<time>"};
+        return (struct placeholder_match){.length = length, .placeholder = "<time>", .is_moment = true};
 
     struct bytes token = span_at(line, at, is_token_character);
-    size_t stem = stem_before_pid(normalizer, token, pid);
+    size_t stem = stem_before_pid(normalizer, token, origin.pid);
     if (stem)
         return (struct placeholder_match){.length = token.size, .placeholder = "<pid>", .kept = stem};
-    if (token.size >= RANDOM_PART_LENGTH && set_has(&normalizer->random_tokens, token))
+    if (token.size >= RANDOM_PART_LENGTH && map_get(&normalizer->random_tokens, token))
         return (struct placeholder_match){token.size, "<random>"};
     if (!isdigit((uint8_t)*token.data))
         return (struct placeholder_match){0};
-    if (is_address(token))
+    if (origin.is_log && is_address(token))
         return (struct placeholder_match){token.size, "<address>"};
 
-    length = run_times_match_duration(&normalizer->times, line, at);
+    length = origin.is_log ? run_times_match_duration(&normalizer->times, line, at) : 0;
     if (length)
         return (struct placeholder_match){length, "<duration>"};
 
-    const char *placeholder = match_number(normalizer, line, token, pid);
+    const char *placeholder = match_number(normalizer, line, token, origin.pid);
     return (struct placeholder_match){placeholder ? token.size : 0, placeholder};
 }
 
 static struct placeholder_match match_any(const struct normalizer *normalizer, struct bytes line, size_t at,
-                                          uint32_t pid)
+                                          struct text_origin origin)
 {
     struct placeholder_match found = {0};
 
@@ -323,16 +376,36 @@ static struct placeholder_match match_any(const struct normalizer *normalizer, s
     if (!at || !is_name_character(line.data[at - 1]))
         found = match_temporary(normalizer, line, at);
     if (!found.length && is_token_character(line.data[at]))
-        found = match_token(normalizer, line, at, pid);
+        found = match_token(normalizer, line, at, origin);
     return found;
 }
 
-void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line, uint32_t pid)
+/* A time in another notation is a difference, so its placeholder shows the notation: <0000-00-00a00:00:00>.
+ * The fraction of a second is left out, since programs drop its trailing zeros. */
+static void add_notation(struct buf *out, struct bytes moment)
+{
+    buf_char(out, '<');
+    for (size_t i = 0; i < moment.size; i++) {
+        char c = moment.data[i];
+        bool has_next = i + 1 < moment.size;
+        if ((c == '.' || c == ',') && has_next && isdigit((uint8_t)moment.data[i + 1]))
+            break;
+
+        bool pads_day = c == ' ' && i && moment.data[i - 1] == ' ';
+        if (isdigit((uint8_t)c) || pads_day)
+            buf_char(out, '0');
+        else
+            buf_char(out, isalpha((uint8_t)c) ? 'a' : c);
+    }
+    buf_char(out, '>');
+}
+
+void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line, struct text_origin origin)
 {
     size_t start = out->size;
 
     for (size_t at = 0; at < line.size;) {
-        struct placeholder_match found = match_any(normalizer, line, at, pid);
+        struct placeholder_match found = match_any(normalizer, line, at, origin);
         if (!found.length) {
             size_t length = span_at(line, at, is_token_character).size ?: 1;
             buf_add(out, line.data + at, length);
@@ -345,7 +418,10 @@ void normalize_loosely(const struct normalizer *normalizer, struct buf *out, str
                out->data[out->size - 1] == ' ' && out->data[out->size - 2] == ' ')
             out->size--;
         buf_add(out, line.data + at, found.kept);
-        buf_puts(out, found.placeholder);
+        if (found.is_moment)
+            add_notation(out, (struct bytes){line.data + at, found.length});
+        else
+            buf_puts(out, found.placeholder);
         at += found.length;
     }
 }

@@ -19,20 +19,32 @@ struct normalizer {
     struct map parents;         /* the parent's pid (uint32_t), by each recorded pid */
     struct map ports;           /* a set of uint32_t */
     struct map temporary_names; /* a set of last components */
-    struct map random_tokens;   /* a set of the parts of those that look random */
+    struct map random_tokens;   /* the parts of those that look random; a bool says that mktemp made it */
 };
 
-/* Give it every event, then the temporary names, and then call normalizer_finish(). */
+/* Where a text is from. */
+struct text_origin {
+    uint32_t pid; /* the process that chose it, or 0 */
+    /* It is printed output, a log or a report. Nothing in the events tells a measured duration or an address
+     * from a setting, so those are replaced only in such a text. */
+    bool is_log;
+};
+
+/* Give it every event, then the temporary names, then the names of the files that the run leaves, and then
+ * call normalizer_finish(). */
 void normalizer_observe(struct normalizer *normalizer, const struct event *event);
 void normalizer_add_temporary(struct normalizer *normalizer, const char *name);
+void normalizer_add_lasting(struct normalizer *normalizer, const char *name);
 void normalizer_finish(struct normalizer *normalizer);
 void normalizer_cleanup(struct normalizer *normalizer);
 
 /* Whether a file that was created exclusively at this path seems to come from mktemp or the like. */
 bool path_looks_like_mktemp(const char *path);
+/* Whether a person could have chosen the name, or it has the digest of some data. */
+bool name_may_be_data(const char *name);
 
 /* Appends a path or an argument with placeholders for the directory, whole temporary names and pids in /proc.
  */
 void normalize_exactly(const struct normalizer *normalizer, struct buf *out, const char *text);
-/* Appends a line with every placeholder. `pid` is the process that the text is from, or 0. */
-void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line, uint32_t pid);
+/* Appends a line with every placeholder. */
+void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line, struct text_origin origin);

@@ -42,7 +42,7 @@ static struct fact *fact_named(const struct fact_listing *listing, enum category
 
     AUTO(buf) struct buf loose = {0};
     struct fact *fact = arena_alloc(&listing->behaviour->arena, sizeof(*fact));
-    normalize_loosely(listing->normalizer, &loose, bytes_of(name), pid);
+    normalize_loosely(listing->normalizer, &loose, bytes_of(name), (struct text_origin){.pid = pid});
 
     fact->name = entry->key;
     if (!streq(buf_text(&loose), name))
@@ -73,7 +73,17 @@ static void describe_ending(struct buf *out, const struct event *exit)
  * speed. */
 static bool is_heartbeat(const char *command)
 {
-    return ends_with(command, "/ps -o etime= -p <pid>") || ends_with(command, "/ps -o etime= -p <pid>'");
+    static const char *const forms[] = {
+        "/bin/ps -o etime= -p <pid>",
+        "/usr/bin/ps -o etime= -p <pid>",
+        "/bin/sh -c '/bin/ps -o etime= -p <pid>'",
+        "/bin/sh -c '/usr/bin/ps -o etime= -p <pid>'",
+    };
+
+    for (size_t i = 0; i < LENGTH(forms); i++)
+        if (streq(command, forms[i]))
+            return true;
+    return false;
 }
 
 /* Parallel jobs each ask a tool for its version until one has the answer, so how often they do is chance. */

@@ -1,8 +1,8 @@
 /*
  * Compares the files that both runs read.
  *
- * Sizes, digests or build ids that differ show a change, and equal digests or build ids show that there was
- * none. Without those, the times decide between "the same" and "may have changed", as they do for make.
+ * Sizes, digests or build ids that differ show a change, and equal digests show that there was none. So do
+ * equal build ids, unless the very file was written between the runs. Without those, the times decide between "the same" and "may have changed", as they do for make.
  */
 #include "judge/diff/cause_list.h"
 
@@ -53,10 +53,15 @@ static enum file_verdict compare_file(const struct cause_list *list, const struc
 {
     enum file_verdict verdict = compare_contents(a, b);
 
+    /* A program that is patched keeps its build id. */
+    if (verdict == FILE_SAME && a->size && !(a->sha256 && b->sha256) && is_same_place(list, a) &&
+        a->mtime != b->mtime)
+        return FILE_MAYBE_CHANGED;
+
     /* Packages keep a file's mtime from one machine to the next. So does cp -p, but then the ctime shows it.
-     */
+     * In a project the mtime alone says nothing, since many archives give all of their files one date. */
     if (verdict == FILE_MAYBE_CHANGED && a->mtime == b->mtime &&
-        (a->ctime == b->ctime || !is_same_place(list, a)))
+        (a->ctime == b->ctime || (!a->in_project && !is_same_place(list, a))))
         return FILE_SAME;
     return verdict;
 }
@@ -69,7 +74,7 @@ static char *describe(const struct run_input *input, const struct run_input *oth
     buf_printf(&text, "%s bytes", show_count(input->size).text);
     if (input->sha256 && other->sha256)
         buf_printf(&text, ", sha256 %.*s", SHOWN_DIGITS, input->sha256);
-    else if (input->build_id && other->build_id)
+    else if (input->build_id && other->build_id && !streq(input->build_id, other->build_id))
         buf_printf(&text, ", build id %.*s", SHOWN_DIGITS, input->build_id);
     else if (input->mtime != other->mtime || input->size != other->size)
         buf_printf(&text, ", modified %s", show_date(input->mtime).text);

@@ -30,7 +30,9 @@ static const char *const session_variables[] = {
 
 /* A comparison gets pasted into chats and logs, where the bundle itself would not go. */
 static const char *const secret_variables[] = {"*TOKEN*",      "*SECRET*", "*PASS*", "*KEY*",
-                                               "*CREDENTIAL*", "*AUTH*",   NULL};
+                                               "*CREDENTIAL*", "*AUTH*", "*_PWD", "*COOKIE*", NULL};
+/* A URL with a password or a token before its host, and an option or a setting that gives one. */
+static const char *const secret_values[] = {"*://*@*", "*PASSWORD*", "*TOKEN=*", "*SECRET=*", NULL};
 
 static bool matches_any(const char *const *patterns, const char *name)
 {
@@ -48,11 +50,16 @@ static bool is_ignored(const struct cause_list *list, const char *name)
     return matches_any(session_variables, name);
 }
 
+static bool is_secret(const char *name, const char *value)
+{
+    return matches_any(secret_variables, name) || matches_any(secret_values, value);
+}
+
 static char *describe(const char *name, const char *value, const char *hidden)
 {
     if (!value)
         return xstrdup("not set");
-    return matches_any(secret_variables, name) ? xstrdup(hidden) : xprintf("\"%s\"", value);
+    return is_secret(name, value) ? xstrdup(hidden) : xprintf("\"%s\"", value);
 }
 
 static void compare_variable(struct cause_list *list, const char *name)
@@ -74,7 +81,7 @@ static void compare_variable(struct cause_list *list, const char *name)
                  .category = "variable",
                  .name = xstrdup(name),
                  .values = {[BEFORE] = describe(name, before, "a hidden value"),
-                            [AFTER] = describe(name, after, before ? "another" : "a hidden value")},
+                            [AFTER] = describe(name, after, before && is_secret(name, before) ? "another" : "a hidden value")},
                  .rank = RANK_VARIABLE,
              });
 }

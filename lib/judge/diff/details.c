@@ -60,6 +60,9 @@ void run_details_finish(struct run_details *details, const struct model *model)
 
     map_each(entry, &names)
         normalizer_add_temporary(&details->normalizer, entry->key);
+    path_node_each(node, &model->files)
+        if (node->change && node->file && !is_temporary(node))
+            normalizer_add_lasting(&details->normalizer, path_basename(node->name.path));
     normalizer_finish(&details->normalizer);
     run_output_finish(&details->output, &details->normalizer);
 }
@@ -92,25 +95,34 @@ static bool is_in_go_cache(const char *path)
 
 bool is_bookkeeping(const struct run_details *details, const char *path)
 {
-    /* The pattern, if there is one, must match from the marker on. */
+    /* The marker is quick to find. The pattern must match from there on, and keeps a user's file that only
+     * has a similar name from being set aside. */
     static const struct {
         const char *marker, *pattern;
     } places[] = {
-        {"/__pycache__", NULL},
-        {"/.pytest_cache", NULL},
-        {"/pytest-of-", NULL},
-        {"/.npm/_", NULL},
+        {"/__pycache__", "/__pycache__"},
+        {"/__pycache__/", "*.pyc"},
+        {"/__pycache__/", "*.pyc.[0-9]*"},
+        {"/.pytest_cache", "/.pytest_cache"},
+        {"/.pytest_cache/", "*"},
+        {"/pytest-of-", "/pytest-of-*/pytest-[0-9]*"},
+        {"/pytest-of-", "/pytest-of-*/pytest-current"},
+        {"/pytest-of-", "/pytest-of-*/garbage-*"},
+        {"/.npm/_cacache", "*"},
+        {"/.npm/_update-notifier-last-checked", "*"},
         {"/_logs/", "/_logs/*-debug-[0-9].log"},
-        {"/incremental/", "/incremental/*/s-*-*"},
-        {"/.rustc_info.json", NULL},
-        {"/Testing/Temporary/", NULL},
-        {"/CMakeFiles/CMakeScratch", NULL},
-        {"/.ninja_", NULL},
-        {"/.cache/go-build/", NULL},
-        {"/go/telemetry/", NULL},
-        {"/hsperfdata_", NULL},
+        {"/incremental/", "/incremental/*-?????????*/s-?????????*-*"},
+        {"/.rustc_info.json", "/.rustc_info.json"},
+        {"/Testing/Temporary/", "*"},
+        {"/CMakeFiles/CMakeScratch", "*"},
+        {"/.ninja_log", "/.ninja_log"},
+        {"/.ninja_deps", "/.ninja_deps"},
+        {"/.cache/go-build/", "*"},
+        {"/go/telemetry/local/", "*"},
+        {"/go/telemetry/upload/", "*.json"},
+        {"/hsperfdata_", "/hsperfdata_*/[0-9]*"},
         {"/sys/fs/cgroup/", "*/" CGROUP_PREFIX "*"},
-        {"/proc/sys/vm/overcommit_memory", NULL}, /* glibc reads it if a thread's heap happens to shrink */
+        {"/proc/sys/vm/overcommit_memory", "*"}, /* glibc reads it if a thread's heap happens to shrink */
     };
 
     /* The run may itself take place in one of those. */
@@ -119,8 +131,9 @@ bool is_bookkeeping(const struct run_details *details, const char *path)
 
     for (size_t i = 0; i < LENGTH(places); i++) {
         const char *found = strstr(path, places[i].marker);
-        if (found && (!places[i].pattern || fnmatch(places[i].pattern, found, 0) == 0))
+        if (found && fnmatch(places[i].pattern, found, 0) == 0)
             return true;
     }
-    return is_in_go_cache(path);
+    return is_in_go_cache(path) || fnmatch("/tmp/hsperfdata_*", path, FNM_PATHNAME) == 0 ||
+           fnmatch("/tmp/pytest-of-*", path, FNM_PATHNAME) == 0;
 }
