@@ -125,3 +125,19 @@ os.kill(os.getppid(), signal.SIGCONT)'
     ks-redact -o clean.ksb r.ksb
     lacks "$(ks-cat clean.ksb)" "$(sha256sum <public | cut -c1-64)"
 }
+
+@test "an input whose file system stops answering does not hang the recorder" {
+    needs_root
+    mkdir dead
+    # The kill fails if the recorder returned only because the server had given up.
+    for variant in 'bpf 0' 'bpf 1000' 'ptrace 1000'; do
+        run -0 unshare --mount sh -c 'exec 7<>/dev/fuse
+            mount -i -t fuse -o fd=7,rootmode=40000,user_id=0,group_id=0 none dead
+            timeout 20 python3 "$0" "$2" &
+            exec 7<&-
+            ks-run -o r.ksb --backend "$1" --stall 0.5s -- cat dead/file
+            kill $!' "$SUPPORT/silent_fuse.py" "${variant% *}" "${variant#* }"
+        same "$(query r.ksb 'map(select(.type == "input" and (.path | endswith("dead/file")))) | length')" 1
+        contains "$(ks-cat -t snapshot r.ksb)" snapshot
+    done
+}

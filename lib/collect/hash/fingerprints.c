@@ -23,6 +23,7 @@
 #include "evidence/normalize/normalizer.h"
 #include "evidence/stream/change.h"
 #include "sys/elf_headers.h"
+#include "sys/served_files.h"
 
 #define FILE_SIZE_LIMIT (4 * MIB)
 #define INPUT_BUDGET (64 * MIB)
@@ -44,6 +45,8 @@ struct fingerprints {
     struct map changed; /* struct changed_path, by path */
     struct buf contents;
     int64_t budget;
+    bool hung; /* the run was ended with a snapshot */
+    struct served_files served;
 };
 
 struct fingerprints *fingerprints_new(void)
@@ -82,6 +85,7 @@ void fingerprints_observe(struct fingerprints *fingerprints, const struct event 
     struct change change = event_change(event);
 
     normalizer_observe(&fingerprints->normalizer, event);
+    fingerprints->hung |= event->type == EVENT_SNAPSHOT;
     if (event->type == EVENT_INPUT && !event->input.unknown)
         vec_push(&fingerprints->inputs, event_clone(event));
     if (change.path && !change.removed)
@@ -131,6 +135,10 @@ static int report_input(struct fingerprints *fingerprints, const struct input_fi
     AUTO(buf) struct buf build_id = {0};
     struct digest digest;
     struct stat status;
+
+    /* The file's server may be what the run was waiting for. */
+    if (fingerprints->hung && served_files_has(&fingerprints->served, input->path))
+        return 0;
 
     fingerprints->budget -= FILE_COST;
     AUTO_CLOSE int fd = file_open_regular(input->path, &status);
@@ -284,5 +292,6 @@ void fingerprints_free(struct fingerprints *fingerprints)
     events_cleanup(&fingerprints->inputs);
     map_cleanup(&fingerprints->changed);
     buf_cleanup(&fingerprints->contents);
+    served_files_cleanup(&fingerprints->served);
     free(fingerprints);
 }

@@ -62,7 +62,7 @@ static void note_input(struct tracker *tracker, const struct call *call, struct 
     struct event event = call_event(call, EVENT_INPUT);
     event.input = (struct input_fields){.path = file.path, .requested = file.requested, .unknown = true};
 
-    if (lstat(file.path, &status) == 0 && (!file.inode || status.st_ino == file.inode)) {
+    if (served_files_lstat(&tracker->served, file.path, &status) == 0 && (!file.inode || status.st_ino == file.inode)) {
         /* A file from just before the recording began may seem to be from just after, but not the reverse. */
         int64_t changed = file_time(status.st_ctim);
         if (changed < tracker->began || changed < call->time - TIMESTAMP_GRANULARITY) {
@@ -90,7 +90,7 @@ void note_opened_input(struct tracker *tracker, const struct call *call, const s
 static char *find_new_loader(struct tracker *tracker, const char *program)
 {
     if (*program != '/' || tracker->programs.entries.count >= INPUT_LIMIT ||
-        !set_add(&tracker->programs, bytes_of(program)))
+        !set_add(&tracker->programs, bytes_of(program)) || served_files_has(&tracker->served, program))
         return NULL;
 
     WITH_RIGHTS(RIGHTS_INVOKER);
@@ -102,7 +102,7 @@ static char *find_new_loader(struct tracker *tracker, const char *program)
  * NULL. */
 static char *note_named_input(struct tracker *tracker, const struct call *call, const char *text)
 {
-    if (!text || *text != '/')
+    if (!text || *text != '/' || served_files_has(&tracker->served, text))
         return NULL;
 
     /* The command chose the path, so its links are read with the user's rights, as those of a failed call

@@ -6,6 +6,7 @@
 #include "collect/record/tracker/symlinks.h"
 #include "collect/record/tracker/tracker.h"
 #include "collect/symbols/remote.h"
+#include "sys/served_files.h"
 
 /* The kernel stamps a file with the time of the last timer interrupt, which is this old at most (HZ=100). */
 #define TIMESTAMP_GRANULARITY (10 * MILLISECOND)
@@ -111,6 +112,7 @@ struct tracker {
     size_t distant_inputs;
     char *first_directory; /* where the first program was started; or NULL */
     struct map programs;   /* the set of the programs whose loader has been looked for */
+    struct served_files served;
 
     /* volumes.c */
     struct {

@@ -94,6 +94,7 @@ void tracker_free(struct tracker *tracker)
     set_cleanup(&tracker->inputs);
     set_cleanup(&tracker->programs);
     free(tracker->first_directory);
+    served_files_cleanup(&tracker->served);
 
     map_clear(&tracker->io_batches, io_batches_free);
     map_cleanup(&tracker->aio_requests);
