@@ -12,7 +12,8 @@
 
 static bool has_server(const struct mount_entry *mount)
 {
-    static const char *const prefixes[] = {"fuse", "nfs", "cifs", "smb", "9p", "ceph", "afs", "lustre", "virtiofs"};
+    static const char *const prefixes[] = {"fuse", "nfs", "cifs",   "smb",     "9p",
+                                           "ceph", "afs", "lustre", "virtiofs"};
 
     for (size_t i = 0; i < LENGTH(prefixes); i++)
         if (starts_with(mount->type, prefixes[i]))

@@ -1,6 +1,6 @@
 /*
- * Files on FUSE or on a network file system. Any call on one may wait for a server, and the server's silence may
- * be the very hang that is being recorded.
+ * Files on FUSE or on a network file system. Any call on one may wait for a server, and the server's silence
+ * may be the very hang that is being recorded.
  */
 #pragma once
 

@@ -28,7 +28,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 
     if (!normalizer.directory)
         make_normalizer(&normalizer);
-    normalize_loosely(&normalizer, &out, (struct bytes){data, size}, (struct text_origin){.pid = 4321, .is_log = true});
+    normalize_loosely(&normalizer, &out, (struct bytes){data, size},
+                      (struct text_origin){.pid = 4321, .is_log = true});
     name_may_be_data(text);
     CHECK(!out.size == !size);
     normalize_exactly(&normalizer, &out, text);

@@ -189,8 +189,8 @@ differ() {
         (cd project && v=$value record $name -- sh -c "$1")
         value=$3
     done
-    run ks-diff a.ksb b.ksb
-    same "$2 or $3: $status" "$2 or $3: 1"
+    echo "$2 or $3"
+    run -1 ks-diff a.ksb b.ksb
 }
 
 @test "a duration or an address is data, except in a log or a report" {

@@ -214,9 +214,20 @@ static bool may_hold_names(int fd)
 static bool is_log(const struct fingerprints *fingerprints, const char *path)
 {
     static const char *const patterns[] = {
-        "*.log",        "*.log.[0-9]*", "*/log",           "*/log.txt",  "*/log/*",  "*/logs/*",
-        "*/CMakeConfigureLog.yaml",       "*/TEST-*.xml", "*/junit*.xml",    "*/report*.xml", "*/test-results/*",
-        "*/surefire-reports/*", "*/failsafe-reports/*", "*/test-reports/*",
+        "*.log",
+        "*.log.[0-9]*",
+        "*/log",
+        "*/log.txt",
+        "*/log/*",
+        "*/logs/*",
+        "*/CMakeConfigureLog.yaml",
+        "*/TEST-*.xml",
+        "*/junit*.xml",
+        "*/report*.xml",
+        "*/test-results/*",
+        "*/surefire-reports/*",
+        "*/failsafe-reports/*",
+        "*/test-reports/*",
     };
 
     if (is_in_project(fingerprints, path))

@@ -400,7 +400,8 @@ static void add_notation(struct buf *out, struct bytes moment)
     buf_char(out, '>');
 }
 
-void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line, struct text_origin origin)
+void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line,
+                       struct text_origin origin)
 {
     size_t start = out->size;
 

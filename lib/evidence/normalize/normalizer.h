@@ -47,4 +47,5 @@ bool name_may_be_data(const char *name);
  */
 void normalize_exactly(const struct normalizer *normalizer, struct buf *out, const char *text);
 /* Appends a line with every placeholder. */
-void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line, struct text_origin origin);
+void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line,
+                       struct text_origin origin);

@@ -2,7 +2,8 @@
  * Compares the files that both runs read.
  *
  * Sizes, digests or build ids that differ show a change, and equal digests show that there was none. So do
- * equal build ids, unless the very file was written between the runs. Without those, the times decide between "the same" and "may have changed", as they do for make.
+ * equal build ids, unless the very file was written between the runs. Without those, the times decide between
+ * "the same" and "may have changed", as they do for make.
  */
 #include "judge/diff/cause_list.h"
 

@@ -29,8 +29,8 @@ static const char *const session_variables[] = {
 };
 
 /* A comparison gets pasted into chats and logs, where the bundle itself would not go. */
-static const char *const secret_variables[] = {"*TOKEN*",      "*SECRET*", "*PASS*", "*KEY*",
-                                               "*CREDENTIAL*", "*AUTH*", "*_PWD", "*COOKIE*", NULL};
+static const char *const secret_variables[] = {"*TOKEN*", "*SECRET*", "*PASS*",   "*KEY*", "*CREDENTIAL*",
+                                               "*AUTH*",  "*_PWD",    "*COOKIE*", NULL};
 /* A URL with a password or a token before its host, and an option or a setting that gives one. */
 static const char *const secret_values[] = {"*://*@*", "*PASSWORD*", "*TOKEN=*", "*SECRET=*", NULL};
 
@@ -76,14 +76,16 @@ static void compare_variable(struct cause_list *list, const char *name)
     if (before && after && streq(before, after))
         return;
 
-    vec_push(&list->causes,
-             (struct cause){
-                 .category = "variable",
-                 .name = xstrdup(name),
-                 .values = {[BEFORE] = describe(name, before, "a hidden value"),
-                            [AFTER] = describe(name, after, before && is_secret(name, before) ? "another" : "a hidden value")},
-                 .rank = RANK_VARIABLE,
-             });
+    vec_push(
+        &list->causes,
+        (struct cause){
+            .category = "variable",
+            .name = xstrdup(name),
+            .values = {[BEFORE] = describe(name, before, "a hidden value"),
+                       [AFTER] = describe(name, after,
+                                          before && is_secret(name, before) ? "another" : "a hidden value")},
+            .rank = RANK_VARIABLE,
+        });
 }
 
 void find_changed_variables(struct cause_list *list)

@@ -72,7 +72,8 @@ void run_output_finish(struct run_output *output, const struct normalizer *norma
         vec_each(line, &channel->lines) {
             line->normal = channel->normals.size;
             normalize_loosely(normalizer, &channel->normals,
-                              bytes_of(skip_progress(channel->texts.data + line->text)), (struct text_origin){.is_log = true});
+                              bytes_of(skip_progress(channel->texts.data + line->text)),
+                              (struct text_origin){.is_log = true});
             buf_char(&channel->normals, '\0');
         }
     }

@@ -62,7 +62,8 @@ static void note_input(struct tracker *tracker, const struct call *call, struct 
     struct event event = call_event(call, EVENT_INPUT);
     event.input = (struct input_fields){.path = file.path, .requested = file.requested, .unknown = true};
 
-    if (served_files_lstat(&tracker->served, file.path, &status) == 0 && (!file.inode || status.st_ino == file.inode)) {
+    if (served_files_lstat(&tracker->served, file.path, &status) == 0 &&
+        (!file.inode || status.st_ino == file.inode)) {
         /* A file from just before the recording began may seem to be from just after, but not the reverse. */
         int64_t changed = file_time(status.st_ctim);
         if (changed < tracker->began || changed < call->time - TIMESTAMP_GRANULARITY) {
