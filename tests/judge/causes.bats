@@ -32,7 +32,7 @@ digest() {
 
     same "$(causes)" "input app.conf: 8 bytes, sha256 $(digest level=1) -> 8 bytes, sha256 $(digest level=2)"
     run -0 ks-diff a.ksb b.ksb
-    same "${lines[-1]}" 'The runs behaved the same, but 1 input changed.'
+    same "${lines[-1]}" 'The runs took the same steps, but 1 input changed.'
     run -1 ks-diff --inputs a.ksb b.ksb
     run -0 ks-diff --inputs --ignore app.conf a.ksb b.ksb
 }
@@ -291,4 +291,16 @@ races_in() {
     same "$(races_in 'grep x ready; grep x ready; tell first' 'wait_for first; cp source ready')" ''
     same "$(races_in true 'cat made || cp source made')" ''
     contains "$(ks-cat -t exec a.ksb)" 'cp source made'
+}
+
+@test "the loader's own probes are no cause, and without lookups the way to get them is named" {
+    mkdir one two
+    LD_LIBRARY_PATH=one record a -- sh -c 'test -e flag || echo plain'
+    touch flag
+    LD_LIBRARY_PATH=two record b -- sh -c 'test -e flag || echo plain'
+    same "$(causes | cut -d: -f1)" 'lookup flag'
+
+    ks-run -o b.ksb --backend ptrace -- sh -c 'test -e flag || echo plain'
+    run -0 ks-diff a.ksb b.ksb
+    contains "$output" 'record with --lookups'
 }

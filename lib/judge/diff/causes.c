@@ -74,5 +74,7 @@ void find_causes(const struct run_inputs *before, const struct run_inputs *after
         free(cause->values[AFTER]);
     }
     free(list.causes.at);
+    diff->lookups_may_explain =
+        has_effects && !diff->cause_count && !(before->sees_lookups && after->sees_lookups);
     note_uncompared(&list, diff);
 }

@@ -117,6 +117,11 @@ static void add_found_names(const struct run_inputs *inputs, struct map *names)
 {
     map_each(entry, &inputs->found)
         set_add(names, bytes_of(path_basename(entry->key)));
+
+    /* The other places in which a file was looked for say nothing, if the run made it only later. */
+    map_each(entry, &inputs->misses)
+        if (((const struct run_miss *)entry->value)->written)
+            set_add(names, bytes_of(path_basename(entry->key)));
 }
 
 /* A search for a name that either run did find is explained by other causes, or made no difference. */
@@ -126,6 +131,12 @@ static bool may_be_found_unseen(const struct cause_list *list, size_t run, const
     const struct run_inputs *other = list->runs[other_run(run)];
     const struct run_miss *miss = entry->value;
     struct bytes name = bytes_of(path_basename(entry->key));
+
+    /* The same goes for a variant of that name, such as a precompiled header. */
+    const char *suffix = strrchr(name.data, '.');
+    if (!miss->in_project && suffix &&
+        set_has(found_names, (struct bytes){name.data, (size_t)(suffix - name.data)}))
+        return false;
 
     return !miss->opened && !miss->written && !is_routine_lookup(entry->key) && !name_looks_random(name) &&
            !set_has(found_names, name) && !map_get(&other->misses, bytes_of(entry->key)) &&

@@ -25,6 +25,7 @@ struct diff {
     /* What does not count by itself. The likely causes are the first of the differences. */
     size_t cause_count, certain_causes, races;
     bool inputs_unknown;
+    bool lookups_may_explain; /* no cause was found, and a run lacks its failed lookups */
     bool output_differs, output_reordered, output_unknown;
 };
 

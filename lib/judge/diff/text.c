@@ -123,12 +123,17 @@ void diff_text(struct buf *out, const struct diff *diff, bool colour)
     for (size_t i = diff->cause_count; i < diff->differences.count; i++)
         format_difference(out, &diff->differences.at[i]->difference, colour);
 
+    if (diff->lookups_may_explain)
+        buf_puts(out,
+                 "No cause shows. A file that was only looked for could be one; record with --lookups.\n");
     if (diff->differing) {
         buf_printf(out, "The runs differ in %zu way%s.\n", diff->differing, plural(diff->differing));
     } else if (diff->undecided) {
         buf_puts(out, "No difference shows, but the evidence cannot rule one out.\n");
     } else {
-        buf_puts(out, "The runs behaved the same");
+        bool is_alike = !diff->certain_causes && !diff->output_differs;
+
+        buf_puts(out, is_alike ? "The runs behaved the same" : "The runs took the same steps");
         add_reservations(out, diff);
         buf_puts(out, ".\n");
     }

@@ -15,6 +15,13 @@ bool is_routine_lookup(const char *path)
     static const char *const prefixes[] = {"/etc/ld.so.",    "/usr/lib/locale/", "/usr/share/locale",
                                            "/var/run/nscd/", "/run/nscd/",       "/etc/selinux/",
                                            "/selinux"};
+    /* Older loaders try these, and their combinations, below each directory of the search path. */
+    static const char *const capabilities[] = {"tls",    "haswell", "xeon_phi", "avx512_1",
+                                               "x86_64", "aarch64", "atomics"};
+
+    for (size_t i = 0; i < LENGTH(capabilities); i++)
+        if (streq(path_basename(path), capabilities[i]))
+            return true;
 
     for (size_t i = 0; i < LENGTH(prefixes); i++)
         if (starts_with(path, prefixes[i]))
