@@ -29,3 +29,14 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     overloaded hog | ks-signal --db a.db --keep 100000h -o signals.kse
     contains "$(echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"signal_history"}}' | ks-mcp --db a.db)" 'culprit hog'
 }
+
+@test "ks-mcp begins each report of a damaged bundle by saying so" {
+    ks-run -o whole.ksb -- seq 20000 >/dev/null
+    head -c -200 whole.ksb >cut.ksb
+    for tool in summary threads wall_time; do
+        jq -nc --arg name $tool '{id: 1, method: "tools/call", params: {name: $name, arguments: {bundle: "cut.ksb"}}}' |
+            ks-mcp . | jq -r '.result.content[0].text' >reply
+        contains "$(head -n 1 reply)" 'damaged: cut.ksb'
+        [ "$(wc -l <reply)" -gt 1 ]
+    done
+}
