@@ -99,6 +99,7 @@ int main(int argc, char **argv)
     AUTO(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
     AUTO(report_data) struct report_data report;
     report_data_init(&report, judge_model(judge), judge_sink(judge));
+    core_list_watch(&report.cores, io.input);
     if (tool_wants(&output, "html"))
         judge_keep_stacks(judge);
     if (why)

@@ -71,3 +71,38 @@ first_section() {
     contains "$(ks-report r.ksb)" --perf-basic-prof
     contains "$(ks-report --format html r.ksb)" --perf-basic-prof
 }
+
+@test "the excerpt has cmake's error, and the failed test and its line for node, pytest, ctest, go and cargo" {
+    needs_root
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.16)' 'project(p NONE)' 'find_package(Absent REQUIRED)' >CMakeLists.txt
+    contains "$(first_section cmake -B out)" 'CMake Error at CMakeLists.txt:3'
+
+    printf '%s\n' "const test = require('node:test');" "test('bad', () => require('assert').equal(1, 2));" >x.test.js
+    for reporter in tap spec; do
+        cause=$(first_section node --test --test-reporter=$reporter)
+        contains "$cause" ' bad'
+        contains "$cause" x.test.js:2
+        lacks "$cause" 'todo 0'
+    done
+
+    printf '%s\n' 'def test_bad():' '    print("noise\n" * 30)' '    assert 1 == 2' >test_a.py
+    cause=$(first_section /usr/bin/python3 -m pytest test_a.py)
+    contains "$cause" test_bad
+    contains "$cause" test_a.py:3
+
+    printf '%s\n' 'import sys' 'print("a.py:7: error: wrong" + "\nnoise" * 30)' 'sys.exit(1)' >a.py
+    echo 'add_test(bad /usr/bin/python3 a.py)' >CTestTestfile.cmake
+    contains "$(first_section ctest --output-on-failure)" a.py:7
+
+    mkdir src
+    printf '%s\n' '[package]' 'name = "shop"' 'version = "0.1.0"' >Cargo.toml
+    printf '%s\n' '#[test] fn bad() { println!("{}", "noise\n".repeat(30)); assert_eq!(1, 2); }' >src/lib.rs
+    cause=$(CARGO_HOME=$WORK/cargo RUST_BACKTRACE=1 first_section cargo test --offline)
+    contains "$cause" '---- bad'
+    contains "$cause" src/lib.rs:1
+
+    printf '%s\n' 'package a' 'import "testing"' 'func TestBad(t *testing.T) { for i := 0; i < 30; i++ { t.Error("no") } }' >a_test.go
+    cause=$(first_section go test -vet=off a_test.go)
+    contains "$cause" 'FAIL: TestBad'
+    contains "$cause" a_test.go:3
+}

@@ -39,3 +39,16 @@ expect_documented() {
 @test "each signal is in ks-signal(1)" {
     expect_documented signal/engine/detectors.c ks-signal.1
 }
+
+@test "each section that a page refers to exists" {
+    for page in "$ROOT"/man/*.[157]; do
+        tr '\n' ' ' <"$page" | sed 's/\\f[BR]//g; s/\\-/-/g' |
+            grep -oE '\b[Ss]ee [A-Z]{3,}( [A-Z]+)*( in ks[a-z-]*\([157]\)|[.;)])' |
+            sed -E "s/^[A-Za-z]+ //; s/([A-Z])[.;)]\$/\1:${page##*/}/; s/ in (.*)\((.)\)/:\1.\2/"
+    done >references
+    [ "$(wc -l <references)" -ge 10 ]
+    while IFS=: read -r section page; do
+        echo "$section in $page"
+        grep -qE "^\.S[HS] \"?$section" "$ROOT/man/$page"
+    done <references
+}

@@ -141,3 +141,93 @@ printed() {
     "$BUILD/tests/bench/generate" nested 100000 >deep.kse
     same "$(ks-report deep.kse | head -n 1)" 'Cause     make level100000 exited with status 2'
 }
+
+@test "a file that was looked for in vain is offered only if the output points to it" {
+    echo 'void nope(void); int main(void) { nope(); }' >l.c
+    record -- cc l.c
+    contains "$(printed)" 'undefined reference'
+    lacks "$CAUSE" 'in vain'
+    record -- sh -c 'cc l.c 2>log || exit'
+    lacks "$CAUSE" 'in vain for -l'
+
+    record -- sh -c 'true 2>/dev/null <app.conf; echo "the port is taken"; exit 1'
+    lacks "$CAUSE" 'in vain'
+    record -- sh -c 'true 2>/dev/null <app.conf; echo "configuration not found"; exit 1'
+    contains "$CAUSE" 'in vain for app.conf'
+}
+
+# excerpt_of LINE...: records a failing command that prints these lines among many others.
+excerpt_of() {
+    printf '%b\n' start "$@" {1..30} >log
+    record -- sh -c 'cat log; exit 1'
+}
+
+@test "the excerpt has the first error of a build tool" {
+    for line in 'CMake Error at CMakeLists.txt:3 (find_package):' './a.go:3:2: undefined: x' 'fatal: bad object' \
+        '[ERROR] /src/A.java:[3,5] cannot find symbol' 'a.ts(1,7): error TS2322: no' 'a.c:9:1: error: no'; do
+        excerpt_of '[ERROR] COMPILATION ERROR : ' 'a.c:2:1: warning: unused' '    2 | puts("error: x");' "$line"
+        same "$(printed | head -n 1)" "$line"
+    done
+}
+
+@test "the excerpt names the first failed test with its line, and not what a passing test logged" {
+    excerpt_of 'error: expected' 'not ok 1 - later # TODO' 'not ok 2 - bad' '  ---' "  location: 'x.test.js:1:67'" \
+        '  error: |-' '    1 == 2' 'not ok 3 - worse'
+    same "$(printed | head -n 3)" $'not ok 2 - bad\n'"  location: 'x.test.js:1:67'"$'\n    1 == 2'
+    excerpt_of '=== RUN   TestBad' '    a_test.go:5: no' '--- FAIL: TestBad (0.00s)' '=== RUN   TestGood' '    a_test.go:9: fine'
+    same "$(printed | head -n 2)" $'    a_test.go:5: no\n--- FAIL: TestBad (0.00s)'
+    lacks "$CAUSE" fine
+    excerpt_of '[ERROR] Tests run: 2, Failures: 1' '[INFO] Results:' '[ERROR] Failures: ' '[ERROR]   AppTest.bad:7 expected:<1>'
+    contains "$(printed)" 'AppTest.bad:7'
+}
+
+@test "the time does not blame a job that ran beside a deadlock, and ks-ask names the holder" {
+    printf '%b\n' 'all: a b' 'a:' '\t@flock l flock l true' 'b:' '\t@sleep 600' >Makefile
+    record --stall 1 -- make -j2
+    contains "$CAUSE" deadlock
+    for format in text markdown html; do
+        run -1 grep -E '^(### )?Time|id="time"' <(ks-report --format $format r.ksb)
+    done
+    lacks "$(ks-prompt r.ksb)" slept
+    for question in 'Who holds the lock?' 'What is it waiting for?' 'Is it a deadlock?' 'Why is it stuck?' \
+        'Is it blocked on a socket?' 'Why does the write hang?'; do
+        contains "$(ks-ask "$question" r.ksb)" "$CAUSE"
+    done
+}
+
+@test "a prompt without claims begins with the cause, and asks for it to be fixed" {
+    record --stall 1 -- flock l flock l true
+    same "$(ks-prompt r.ksb | sed -n '1p;4p')" $'# The run did not finish\n## Cause'
+    contains "$(ks-prompt r.ksb | tail -n 1)" 'Fix what kept it from finishing'
+    record -- ls absent
+    same "$(ks-prompt r.ksb | sed -n '1p;4p')" $'# The run failed\n## Cause'
+    contains "$(ks-prompt r.ksb | tail -n 1)" 'Fix the cause'
+    [ "$(ks-prompt --max-bytes 512 r.ksb | wc -c)" -le 512 ]
+}
+
+@test "reports say that the bundle has a core, and how to open it" {
+    cp "$WORKLOADS/crash" .
+    record --core -- ./crash null
+    ks-bundle --unpack unpacked r.ksb
+    core=$(cd unpacked && echo cores/core.*)
+    for format in text markdown html; do
+        contains "$(ks-report --format $format r.ksb)" "$core of crash"
+        contains "$(ks-report --format $format r.ksb)" 'ks-bundle --unpack'
+    done
+    contains "$(ks-ask 'Is there a core dump?' r.ksb)" "$core"
+    record -- ./crash null
+    lacks "$(ks-report r.ksb)" ks-bundle
+}
+
+@test "failures that a successful run went past are shown only if asked for, or if a claim fails" {
+    record -- sh -c 'readlink absent; true'
+    lacks "$(ks-report r.ksb)" 'status 1'
+    lacks "$(ks-report --format markdown r.ksb)" 'status 1'
+    contains "$(ks-ask 'What failed?' r.ksb)" 'status 1: readlink absent'
+    contains "$(ks-report --claim 'wrote result' r.ksb)" 'status 1: readlink absent'
+}
+
+@test "the memory plot says why it can exceed the peak" {
+    record -- sh -c 'sleep 1.2 | cat'
+    contains "$(ks-report --format html r.ksb | grep 'id="memory"')" 'shared pages'
+}

@@ -97,3 +97,15 @@ client.sendall(b"HTTP/1.0 200 OK\r\n\r\n")' >port
     run -3 --separate-stderr ks-report --wall-time cut.kse
     contains "$output" 'cc waited for the lock on lock'
 }
+
+@test "the time of a single command is not said to have gone to that command" {
+    record sleep 1.1
+    ks-cat -t collector,run,end,fork,exec,exit -o old.ksb r.ksb
+    lacks "$(ks-report old.ksb)" 's: sleep 1.1'
+    contains "$(ks-report --wall-time old.ksb | head -n 1)" 'is not accounted for'
+}
+
+@test "a process with one thread is not said to wait for another" {
+    record python3 -c 'import threading; threading.Event().wait(1.5)'
+    contains "$(ks-report --wall-time r.ksb)" 'python3 waited on a futex'
+}

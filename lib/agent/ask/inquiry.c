@@ -108,6 +108,7 @@ static int read_evidence(struct inquiry *inquiry)
         return -1;
 
     report_data_init(&inquiry->report, judge_model(inquiry->run.judge), judge_sink(inquiry->run.judge));
+    core_list_watch(&inquiry->report.cores, inquiry->run.input);
     if (judged_read(&inquiry->run, &inquiry->report.sink) < 0)
         return -1;
     lines_finish(&inquiry->report.tail.lines);

@@ -19,13 +19,14 @@ static const struct topic {
     const char *processes;    /* for the tool top_processes */
     const char *sections;     /* of a run's report */
     bool shows_volumes;
+    bool only_for_runs;
     bool general; /* it is used only if no specific topic matches */
 } topics[] = {
     {.keywords = "wrong problem issue health happen going load status culprit fix fine ok summar",
      .signals = "",
      .host_metrics = "",
      .processes = "cpu",
-     .sections = "Cause Time Run Claims Crashes Races Totals CPU Signals Not seen",
+     .sections = "Cause Time Run Claims Crashes Cores Races Totals CPU Signals Not seen",
      .general = true},
     {.keywords = "slow lag long took take time wait critical bottleneck hang hung stuck stall deadlock block "
                  "freez froze",
@@ -34,9 +35,14 @@ static const struct topic {
      .processes = "cpu",
      .sections = "Cause Time Path Slowest Run CPU Signals Not seen",
      .general = true},
+    {.keywords =
+         "lock hold held owner owns mutex futex wait hang hung stuck stall deadlock block freez froze",
+     .sections = "Cause Time Path Slowest Run Cores CPU Signals Not seen",
+     .only_for_runs = true},
+    {.keywords = "core dump gdb", .sections = "Crashes Cores", .only_for_runs = true},
     {.keywords = "fail error crash broke exit claim verdict die flak race",
      .signals = "crash_loop oom_kill",
-     .sections = "Cause Run Claims Crashes Races Failed Denied Log Output Not seen"},
+     .sections = "Cause Run Claims Crashes Cores Races Failed Denied Log Output Not seen"},
     {.keywords = "chang differ recent modif wrote writ earlier history yesterday night usual",
      .signals = "",
      .host_metrics = "",
@@ -109,11 +115,11 @@ static bool topic_matches(const struct topic *topic, const char *words)
 
 /* Finds every specific topic that matches or, if there is none, one general topic. The table is searched from
  * its end, so the overview is the last resort. */
-static void find_topics(const char *question, topic_list *found)
+static void find_topics(const char *question, bool about_run, topic_list *found)
 {
     AUTO_FREE char *words = normalise_words(question);
     for (size_t i = LENGTH(topics); i--;)
-        if (!topics[i].general && topic_matches(&topics[i], words))
+        if (!topics[i].general && (about_run || !topics[i].only_for_runs) && topic_matches(&topics[i], words))
             vec_push(found, &topics[i]);
 
     for (size_t i = LENGTH(topics); i-- && !found->count;)
@@ -231,7 +237,7 @@ bool topics_answer(const char *question, const struct tool_context *context, con
                    struct buf *out)
 {
     topic_list found = {0};
-    find_topics(question, &found);
+    find_topics(question, run != NULL, &found);
     bool understood = found.count > 0;
     if (!understood)
         vec_push(&found, OVERVIEW_TOPIC);

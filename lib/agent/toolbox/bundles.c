@@ -193,6 +193,7 @@ static int add_report(const struct tool_context *context, const json_t *argument
 
     AUTO(report_data) struct report_data report;
     report_data_init(&report, judge_model(run.judge), judge_sink(run.judge));
+    core_list_watch(&report.cores, run.input);
     if (judged_read(&run, &report.sink) < 0)
         return -1;
     lines_finish(&report.tail.lines);

@@ -113,18 +113,32 @@ static void add_source_of_words(strings *lines, const struct findings *findings)
         vec_push(lines, buf_take(&line));
 }
 
-/* A compiler's first error says more than its last lines, so it takes the place of some of them. */
+/* The number of lines of the first error that are not among the last `shown` lines. */
+static size_t error_lines_before(const struct last_words *words, size_t shown)
+{
+    size_t count = 0;
+
+    while (count < words->first_error.count && words->first_error.lines[count].number < words->count - shown)
+        count++;
+    return count;
+}
+
+/* The first error says more than the last lines, so it takes the place of all but one of them if need be. */
 static void add_words(strings *lines, const struct last_words *words, size_t limit)
 {
+    const struct numbered_line *error = words->first_error.lines;
     size_t shown = MIN(words->lines.count, limit);
-    size_t error_lines = words->first_error.count + 1;
 
-    if (words->first_error.count && words->first_error_number < words->count - shown &&
-        shown >= error_lines) {
-        vec_each(line, &words->first_error)
-            vec_push(lines, xprintf(PRINTED_PREFIX "%s", *line));
-        strings_add(lines, "  ...");
-        shown -= error_lines;
+    while (shown > 1 && error_lines_before(words, shown) && error_lines_before(words, shown) + shown >= limit)
+        shown--;
+
+    size_t error_lines = MIN(error_lines_before(words, shown), limit - shown);
+    for (size_t i = 0; i < error_lines; i++) {
+        size_t next = i + 1 < error_lines ? error[i + 1].number : words->count - shown;
+
+        vec_push(lines, xprintf(PRINTED_PREFIX "%s", error[i].text));
+        if (next > error[i].number + 1)
+            strings_add(lines, "  ...");
     }
     for (size_t i = words->lines.count - shown; i < words->lines.count; i++)
         vec_push(lines, xprintf(PRINTED_PREFIX "%s", words->lines.at[i]));

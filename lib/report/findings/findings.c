@@ -2,8 +2,39 @@
 
 #include "judge/claims/judge.h"
 #include "judge/hang/hang.h"
+#include "judge/hang/wait_chain.h"
 
 #define BRIEF_RUN SECOND
+/* A step of the critical path that is shorter than this part of the run hardly shows in the account. */
+#define NOTABLE_SHARE 0.1
+
+static bool is_in_chain(const struct model *model, const struct wait_chain *chain, uint32_t pid)
+{
+    vec_each(link, &chain->links)
+        if (model->thread_dump.processes.at[link->thread->process].pid == pid)
+            return true;
+    return false;
+}
+
+/* A run that was merely slow also gets a snapshot at its timeout, and there the time is of interest. But of
+ * the jobs that were cut short, the critical path takes whichever happened to end last. */
+static bool hang_explains_time(const struct findings *findings)
+{
+    const struct model *model = findings->model;
+    AUTO(wait_chain) struct wait_chain chain = {0};
+    if (!findings->hang.count)
+        return false;
+
+    wait_chain_find(&chain, model);
+    if (chain.is_cycle || (model->end && model->end->end.stalled))
+        return true;
+    vec_each(step, &findings->time.steps)
+        if (step->node->cut_short &&
+            (double)(step->to - step->from) > NOTABLE_SHARE * (double)findings->time.total &&
+            !is_in_chain(model, &chain, step->node->process->pid))
+            return true;
+    return false;
+}
 
 void findings_init(struct findings *findings, const struct model *model, const struct output_log *log)
 {
@@ -12,6 +43,7 @@ void findings_init(struct findings *findings, const struct model *model, const s
     hang_explain(&findings->hang, model);
     findings->races = races_find(model);
     wall_time_init(&findings->time, &findings->tree);
+    findings->hang_explains_time = hang_explains_time(findings);
 
     findings->failure = find_failure(&findings->tree);
     if (findings->failure.culprit)

@@ -22,6 +22,7 @@ struct findings {
     struct last_words words; /* of the culprit */
     races races;
     struct wall_time time;
+    bool hang_explains_time; /* the account of the time could only repeat the wait chain, or contradict it */
 };
 
 /* The findings must not be moved afterwards. */

@@ -138,7 +138,7 @@ void describe_activity(struct buf *out, const struct model *model, enum wait_kin
         [WAIT_KIND_SLEEP] = {.alone = "slept"},
         [WAIT_KIND_TERMINAL] = {.alone = "waited for the terminal"},
         [WAIT_KIND_DISK] = {.alone = "waited for a disk", .before_object = "waited for the disk with"},
-        [WAIT_KIND_THREAD] = {.alone = "waited for a thread"},
+        [WAIT_KIND_THREAD] = {.alone = "waited on a futex"},
         [WAIT_KIND_SIGNAL] = {.alone = "waited for a signal"},
         [WAIT_KIND_STOPPED] = {.alone = "was stopped"},
         [WAIT_KIND_OTHER] = {.alone = "was blocked", .before_object = "waited for"},

@@ -3,30 +3,25 @@
 #include "report/output_tail.h"
 
 #define KEPT_LINES 40
-#define FIRST_ERROR_LINES 2
 /* A process that reads a child's output has printed it within this time of the child's end. */
 #define RELAY_TIME (100 * MILLISECOND)
 
-static bool reports_error(const char *line)
+/* As in "# todo 0", of which the summary of node --test has several. */
+static bool is_zero_count(const char *line)
 {
-    return strcasestr(line, "error:") || starts_with(line, "error[") || strstr(line, " panicked at ") ||
-           strstr(line, "undefined reference");
+    return (starts_with(line, "# ") || starts_with(line, "\u2139 ")) && ends_with(line, " 0") &&
+           strchr(strchr(line, ' ') + 1, ' ') == strrchr(line, ' ');
 }
 
 static void keep_line(void *context, const struct line *line)
 {
     struct last_words *words = context;
     AUTO_FREE char *text = output_line_text(line);
-    if (!text)
+    if (!text || (words->first_error.test && is_zero_count(text)))
         return;
 
-    if (!words->first_error.count && reports_error(text)) {
-        words->first_error_number = words->count;
-        strings_add(&words->first_error, text);
-    } else if (words->first_error.count && words->first_error.count < FIRST_ERROR_LINES) {
-        strings_add(&words->first_error, text);
-    }
-
+    first_error_observe(&words->first_error, text, words->count,
+                        words->count ? words->lines.at[words->lines.count - 1] : "");
     if (words->lines.count == KEPT_LINES) {
         free(words->lines.at[0]);
         words->lines.count--;
@@ -114,5 +109,5 @@ void last_words_init(struct last_words *words, const struct process_tree *tree, 
 void last_words_cleanup(struct last_words *words)
 {
     strings_cleanup(&words->lines);
-    strings_cleanup(&words->first_error);
+    first_error_cleanup(&words->first_error);
 }

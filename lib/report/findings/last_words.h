@@ -2,15 +2,14 @@
 #pragma once
 
 #include "judge/cause/process_tree.h"
+#include "report/findings/first_error.h"
 #include "report/output_log.h"
 
 struct last_words {
     strings lines; /* the last few, without terminal sequences and empty ones */
     size_t count;  /* of all */
     enum output_certainty certainty;
-    /* The first line that reports an error and the one after it, and the number of that first line. */
-    strings first_error;
-    size_t first_error_number;
+    struct first_error first_error;
 
     /* If it did not print by itself, one of these may be set. */
     const struct process_node *relay; /* this process read its output, and `lines` is what was printed then */

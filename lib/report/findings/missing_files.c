@@ -1,7 +1,7 @@
 /*
- * Most programs look for many files that they can do without, so a failed search is shown only in two cases:
- * the program's output names the file, or it said next to nothing and the file looks like its input or
- * configuration.
+ * Most programs look for many files that they can do without, so a failed search is shown only in two cases.
+ * Either the program's output names the file. Or the file looks like its input or configuration, and the
+ * program printed nothing, or no more than that something is missing.
  */
 #include "report/findings/missing_files.h"
 
@@ -11,7 +11,6 @@
 #include "judge/model/lookups.h"
 
 #define SHOWN_SEARCHES 2
-/* A process that printed no more lines than this has not explained its failure. */
 #define TERSE_LINES 2
 
 static bool is_name_character(char c)
@@ -40,6 +39,21 @@ static bool was_printed(const struct last_words *words, const char *name)
     return false;
 }
 
+static bool leaves_room_for_a_guess(const struct last_words *words)
+{
+    static const char *const complaints[] = {"no such file", "not found", "not find", "can't find",
+                                             "not exist",    "missing",   "not open", "can't open",
+                                             "not read",     "not load",  "denied"};
+
+    if (!words->count)
+        return words->certainty != OUTPUT_GONE;
+    for (size_t i = 0; words->count <= TERSE_LINES && i < LENGTH(complaints); i++)
+        vec_each(line, &words->lines)
+            if (strcasestr(*line, complaints[i]))
+                return true;
+    return false;
+}
+
 /* A shell searches PATH, and it is the child that then finds the program. */
 static bool was_run(const struct process_node *culprit, const char *name)
 {
@@ -53,6 +67,9 @@ static bool looks_like_input(const struct model *model, const char *path)
 {
     const char *home = model->run ? model->run->run.home : "";
 
+    /* Some programs, such as ld, try each of their options as a path. */
+    if (*path_basename(path) == '-')
+        return false;
     if (strstr(path, "/lib/") || strstr(path, "/bin/") || strstr(path, "/__pycache__"))
         return false;
     return path_below(path, model_directory(model)) || path_below(path, "/etc") ||
@@ -66,7 +83,7 @@ void describe_missing_files(strings *lines, const struct findings *findings)
     AUTO(failed_searches) failed_searches searches = failed_searches_of(findings->model, culprit->process);
     AUTO(strings) strings named = {0};
     AUTO(strings) strings others = {0};
-    bool explained = words->count > TERSE_LINES || culprit->process->crash;
+    bool explained = !leaves_room_for_a_guess(words) || culprit->process->crash;
 
     vec_each(search, &searches) {
         const char *name = path_basename(search->path);

@@ -6,6 +6,8 @@
 
 /* What took less than this part of the run is not listed. */
 #define SMALLEST_SHARE 0.01
+/* What took less than this part of the run cannot stand for all of it. */
+#define LEADING_SHARE 0.25
 
 static double share_of(const struct findings *findings, int64_t amount)
 {
@@ -26,6 +28,11 @@ static void add_account(strings *lines, const struct findings *findings, const s
     vec_push(lines, buf_take(&line));
 }
 
+static bool is_of_program(const struct time_account *account, const struct time_account *program)
+{
+    return streq(process_program(account->node->process), process_program(program->node->process));
+}
+
 static void add_program(strings *lines, const struct findings *findings, const struct time_account *program)
 {
     struct buf line = {0};
@@ -41,6 +48,28 @@ static void add_program(strings *lines, const struct findings *findings, const s
     vec_push(lines, buf_take(&line));
 }
 
+/* What is known of the time that add_program() gives. */
+static void add_parts(strings *lines, const struct findings *findings, const struct time_account *program,
+                      size_t limit)
+{
+    size_t count = 0;
+
+    vec_each(account, &findings->time.accounts) {
+        struct buf line = {0};
+        if (count == limit || share_of(findings, account->amount) < SMALLEST_SHARE)
+            break;
+        if (!is_of_program(account, program))
+            continue;
+
+        buf_printf(&line, "  %s of that: ", show_duration(account->amount).text);
+        describe_program(&line, account->node->process);
+        buf_char(&line, ' ');
+        describe_activity(&line, findings->model, account->kind, account->object);
+        vec_push(lines, buf_take(&line));
+        count++;
+    }
+}
+
 static const char *what_is_missing(const struct model *model)
 {
     bool has_samples = model->covered & ASPECT_SAMPLES;
@@ -48,6 +77,14 @@ static const char *what_is_missing(const struct model *model)
     if (!model->activity.wait_count)
         return has_samples ? "the evidence has no waits" : "the evidence has neither waits nor CPU samples";
     return has_samples ? "short waits, or waiting for a CPU" : "the evidence has no CPU samples";
+}
+
+static void add_unaccounted(strings *lines, const struct findings *findings)
+{
+    int64_t amount = findings->time.unaccounted;
+
+    vec_push(lines, xprintf("%s of the run (%.0f%%) is not accounted for: %s", show_duration(amount).text,
+                            100 * share_of(findings, amount), what_is_missing(findings->model)));
 }
 
 void findings_time(strings *lines, const struct findings *findings, size_t limit)
@@ -60,20 +97,34 @@ void findings_time(strings *lines, const struct findings *findings, size_t limit
     if (!time->programs.count)
         return;
 
-    /* The program that took longest leads, if most of what it did is not known. */
-    if (!time->accounts.count || 2 * time->accounts.at[0].amount < time->programs.at[0].amount)
-        add_program(lines, findings, &time->programs.at[0]);
+    /* If most of what the longest program did is not known, it leads, with its accounts below it. But it
+     * is no news that the time went to the recorded command itself. */
+    const struct time_account *longest = &time->programs.at[0];
+    int64_t largest = time->accounts.count ? time->accounts.at[0].amount : 0;
+    bool is_command = longest->processes == 1 && longest->node == process_tree_command(&findings->tree);
+    bool program_leads = !is_command && 2 * largest < longest->amount;
+    bool has_rest = share_of(findings, time->unaccounted) >= SMALLEST_SHARE;
+    bool rest_leads =
+        is_command && time->unaccounted > largest && share_of(findings, largest) < LEADING_SHARE;
+
+    if (program_leads) {
+        add_program(lines, findings, longest);
+        add_parts(lines, findings, longest, limit / 2);
+    }
+    if (rest_leads && !limit)
+        return;
+    if (rest_leads)
+        add_unaccounted(lines, findings);
+
     vec_each(account, &time->accounts) {
         size_t count = lines->count - start;
         if (count && (count >= limit || share_of(findings, account->amount) < SMALLEST_SHARE))
             break;
-        add_account(lines, findings, account);
+        if (!program_leads || !is_of_program(account, longest))
+            add_account(lines, findings, account);
     }
-
-    if (limit && share_of(findings, time->unaccounted) >= SMALLEST_SHARE)
-        vec_push(lines,
-                 xprintf("%s (%.0f%%) is not accounted for: %s", show_duration(time->unaccounted).text,
-                         100 * share_of(findings, time->unaccounted), what_is_missing(findings->model)));
+    if (limit && has_rest && !rest_leads)
+        add_unaccounted(lines, findings);
 }
 
 void findings_main_activity(struct buf *out, const struct findings *findings, const struct process_node *node)

@@ -50,6 +50,10 @@ void report_wall_time(strings *lines, const struct report_data *report)
     findings_time(&raw, &findings, LIST_LIMIT);
     if (!raw.count)
         strings_add(&raw, "The evidence has no processes, so the wall time cannot be accounted for.");
+    if (findings.hang_explains_time)
+        strings_add(
+            &raw,
+            "The run hung. Its cause is the wait chain in the summary, which this path need not follow.");
     add_escaped(lines, &raw, "");
     if (!findings.time.steps.count)
         return;

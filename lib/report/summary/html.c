@@ -304,6 +304,7 @@ static void add_sections(struct buf *out, const struct report_data *report)
     if (!hosts_only)
         add_overview(out, model);
     add_crashes(out, model);
+    html_cores(out, report);
     html_races(out, &findings);
     html_threads(out, model);
     html_hosts(out, &report->charts);

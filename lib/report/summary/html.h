@@ -28,6 +28,7 @@ void html_processes(struct buf *out, const struct findings *findings, struct map
 void html_cause(struct buf *out, const struct findings *findings);
 void html_time(struct buf *out, const struct findings *findings);
 void html_races(struct buf *out, const struct findings *findings);
+void html_cores(struct buf *out, const struct report_data *report);
 void html_threads(struct buf *out, const struct model *model);
 
 /* html_files.c: the lasting changes and the files that were read, with large directories folded. */

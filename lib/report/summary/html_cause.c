@@ -63,7 +63,8 @@ void html_time(struct buf *out, const struct findings *findings)
     AUTO(strings) strings path = {0};
     AUTO(strings) strings slowest = {0};
 
-    findings_time(&accounts, findings, TIME_ITEMS / 2);
+    if (!findings->hang_explains_time)
+        findings_time(&accounts, findings, TIME_ITEMS / 2);
     if (!accounts.count)
         return;
 
@@ -89,6 +90,19 @@ void html_races(struct buf *out, const struct findings *findings)
         return;
 
     html_section(out, "races", "Races", "files that one command read while or before another wrote them");
+    add_lines(out, &lines, 0, SIZE_MAX);
+    buf_puts(out, "</section>\n");
+}
+
+void html_cores(struct buf *out, const struct report_data *report)
+{
+    AUTO(strings) strings lines = {0};
+
+    core_list_describe(&lines, &report->cores, report->model);
+    if (!lines.count)
+        return;
+
+    html_section(out, "cores", "Cores", NULL);
     add_lines(out, &lines, 0, SIZE_MAX);
     buf_puts(out, "</section>\n");
 }

@@ -125,7 +125,9 @@ void html_memory(struct buf *out, const struct memory_plot *plot)
     if (!maximum)
         return;
 
-    html_section(out, "memory", "Memory", "the processes' resident sizes, added up");
+    html_section(out, "memory", "Memory",
+                 "the processes' resident sizes, added up; shared pages count in each process here, but once "
+                 "in the peak memory");
     buf_printf(out,
                "<div class=\"axis\">%s</div><svg viewBox=\"0 0 %zu 100\" preserveAspectRatio=\"none\" "
                "role=\"img\" aria-label=\"Memory over time\"><polygon points=\"0,100",

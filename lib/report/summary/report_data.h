@@ -1,6 +1,7 @@
 /* What a report needs beyond the model: the end of the output, logs, flows, and memory over time. */
 #pragma once
 
+#include "report/findings/core_list.h"
 #include "report/output_tail.h"
 #include "report/summary/chart.h"
 
@@ -27,6 +28,7 @@ struct report_data {
     size_t log_count, flow_count; /* including those that are not kept */
     struct memory_plot memory;
     struct charts charts;
+    struct core_list cores; /* empty unless it is given to core_list_watch() */
 };
 
 /* Give the evidence to `report->sink`. It is passed on to `next`, which must lead to `model`. */

@@ -179,6 +179,8 @@ static void add_time(struct summary_page *page)
 {
     const struct findings *findings = page->findings;
     bool has_cause = findings_have_cause(findings);
+    if (findings->hang_explains_time)
+        return;
 
     begin_section(page, "Time");
     if (must_fit_screen(page) && (has_cause || findings_are_brief(findings))) {
@@ -201,6 +203,18 @@ static void add_races(struct summary_page *page)
     begin_section(page, "Races");
     page->section.width = MAX(page->section.width, FINDING_WIDTH);
     add_findings(page, findings_races, page->section_lines);
+}
+
+static void add_cores(struct summary_page *page)
+{
+    AUTO(strings) strings lines = {0};
+
+    begin_section(page, "Cores");
+    page->section.limit++;
+    core_list_describe(&lines, &page->report->cores, page->report->model);
+    vec_each(line, &lines)
+        if (admit_item(page))
+            add_line(page, "%s", *line);
 }
 
 static void add_threads(struct summary_page *page)
@@ -308,6 +322,10 @@ static void add_failed_commands(struct summary_page *page)
 
     /* What failed on the way to a hang does not explain it. */
     if (must_fit_screen(page) && page->findings->hang.count)
+        return;
+
+    /* Nor do the failures matter that a successful run went past, unless they are asked for. */
+    if (!page->selected_titles && page->report->model->end && !findings_have_trouble(page->findings))
         return;
 
     begin_section(page, "Failed");
@@ -476,6 +494,7 @@ static void add_sections(struct summary_page *page)
 
     add_opening(page);
     add_crashes(page);
+    add_cores(page);
     add_races(page);
     add_failed_commands(page);
     add_signals(page);
