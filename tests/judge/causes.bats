@@ -282,6 +282,16 @@ races_in() {
     contains "${lines[-1]}" 'raced for 1 file'
 }
 
+@test "a race is found when the reader is older than the writer's job" {
+    echo new >source
+    mkfifo first second
+    printf 'all: reader writer\nreader:\n\tcat gen.h; echo >first; read -r _ <second\n' >Makefile
+    printf 'gate:\n\tread -r _ <first\nwriter: gate\n\tcp source gen.h; echo >second\n' >>Makefile
+    record a -- make -j2
+    cp a.ksb b.ksb
+    contains "$(listed race)" 'looked for gen.h before `cp source gen.h` made it'
+}
+
 @test "logs, locks, caches and waiting for a file are no races" {
     echo new | tee source >journal
     same "$(races_in 'cat journal; tell first' 'wait_for first; echo line >>journal')" ''

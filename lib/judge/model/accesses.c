@@ -64,19 +64,17 @@ static bool find_jobs(struct conflict *conflict)
 {
     const struct process *reader = conflict->look.access.process, *writer = conflict->write.process;
 
-    /* A parent has a lower index than its children. */
+    /* A parent has a lower index than its children, so the higher of the two is no common ancestor. */
     for (int steps = 0; reader && writer && reader != writer && steps < 2 * DEPTH_LIMIT; steps++) {
-        if (reader->parent && reader->parent == writer->parent) {
+        if (reader->index > writer->index) {
             conflict->reader_job = reader;
-            conflict->writer_job = writer;
-            return true;
-        }
-        if (reader->index > writer->index)
             reader = reader->parent;
-        else
+        } else {
+            conflict->writer_job = writer;
             writer = writer->parent;
+        }
     }
-    return false;
+    return reader && reader == writer && conflict->reader_job && conflict->writer_job;
 }
 
 /* A build tool that goes on after a failure may come to the missing file later. A shell does as it was told.
