@@ -224,6 +224,16 @@ differ() {
     differ 'sh -c "exit $v; /bin/ps -o etime= -p $$"; true' 0 1
 }
 
+@test "the descriptors that the JVM gives its spawn helper are no difference, but what that starts is" {
+    cp "$(type -P env)" jspawnhelper
+    for run in 'a 14:15:17 true' 'b 19:20:22 true' 'c 19:20:22 pwd'; do
+        read -r name fds program <<<"$run"
+        FDS=$fds PROGRAM=$program record "$name" -- sh -c './jspawnhelper -u "$FDS" "$PROGRAM"; true'
+    done
+    run -0 ks-diff a.ksb b.ksb
+    run -1 ks-diff a.ksb c.ksb
+}
+
 @test "the pids that are given to kill are no difference, wherever kill is" {
     script='for _ in 1 2 3 4 5 6; do sleep 60 & pids="$pids $!"; done; sleep 0.2; "$0" -s KILL $pids; wait'
     record a -- sh -c "$script" "$(type -P kill)"

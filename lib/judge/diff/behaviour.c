@@ -86,6 +86,14 @@ static bool is_heartbeat(const char *command)
     return false;
 }
 
+/* The JVM starts each program through a helper, whose arguments are the numbers of some descriptors. The
+ * program that it became is a command of its own. */
+static bool is_spawn_helper(const struct command *command)
+{
+    return streq(path_basename(command->exec->exec.path), "jspawnhelper") &&
+           command->process->exec != command->exec;
+}
+
 /* Parallel jobs each ask a tool for its version until one has the answer, so how often they do is chance. */
 static bool asks_for_version(struct bytes argv)
 {
@@ -131,7 +139,7 @@ static void add_command(const struct fact_listing *listing, const struct command
 
     describe_ending(&ending, command->process->exit);
     struct fact *fact = fact_named(listing, CATEGORY_COMMAND, buf_text(&name), command->process->pid);
-    fact->bookkeeping = fact->loose_name && is_heartbeat(fact->loose_name);
+    fact->bookkeeping = (fact->loose_name && is_heartbeat(fact->loose_name)) || is_spawn_helper(command);
     if (!asks_for_version(exec->argv) || !has_value(fact, buf_text(&ending)))
         add_value(listing, fact, buf_text(&ending));
 }
