@@ -122,6 +122,15 @@ struct bytes utf8_prefix(struct bytes text, size_t limit)
     return (struct bytes){text.data, limit};
 }
 
+void text_abridge(struct buf *out, struct bytes text, size_t limit)
+{
+    struct bytes shown = utf8_prefix(text, limit);
+
+    buf_add(out, shown.data, shown.size);
+    if (shown.size < text.size)
+        buf_puts(out, "...");
+}
+
 /*
  * Whether `c` is a control character, or one that hides or reorders what a person or a language model reads.
  */

@@ -11,6 +11,8 @@ void utf8_encode(struct buf *out, uint32_t value);
 bool utf8_valid(struct bytes text);
 /* The longest prefix of at most `limit` bytes that does not end inside a character. */
 struct bytes utf8_prefix(struct bytes text, size_t limit);
+/* Appends that prefix, and "..." if it is not the whole text. */
+void text_abridge(struct buf *out, struct bytes text, size_t limit);
 
 /* Appends text with controls, invisible or reordering characters and invalid bytes written as escapes. */
 void text_escape(struct buf *out, struct bytes text);

@@ -9,6 +9,8 @@
 #include "base/map.h"
 #include "base/units.h"
 
+#define STAT_PPID 4
+
 bool pids_contain(const pids *list, pid_t pid)
 {
     vec_each(item, list)
@@ -102,6 +104,14 @@ static bool status_is_of_zombie(const char *status)
     return strstr(status, "\nState:\tZ") && process_figure(status, "\nThreads:") <= 1;
 }
 
+pid_t process_parent(pid_t pid)
+{
+    AUTO(buf) struct buf stat = {0};
+    if (process_read(pid, "stat", &stat) < 0)
+        return -1;
+    return (pid_t)process_stat_field(buf_text(&stat), STAT_PPID);
+}
+
 bool process_is_live(pid_t pid)
 {
     AUTO(buf) struct buf status = {0};
@@ -118,7 +128,7 @@ int64_t process_cpu_time(pid_t pid)
     return file_time(used);
 }
 
-static int open_thread_memory(pid_t tid, enum rights rights)
+int thread_open_memory(pid_t tid, enum rights rights)
 {
     WITH_RIGHTS(rights);
     AUTO_FREE char *path = xprintf("/proc/%d/mem", tid);
@@ -130,10 +140,10 @@ int process_open_memory(pid_t pid, enum rights rights)
 {
     AUTO(pids) pids threads = {0};
     if (thread_state(pid) != 'Z')
-        return open_thread_memory(pid, rights);
+        return thread_open_memory(pid, rights);
 
     process_threads(pid, &threads);
-    return threads.count > 1 ? open_thread_memory(threads.at[1], rights) : -1;
+    return threads.count > 1 ? thread_open_memory(threads.at[1], rights) : -1;
 }
 
 bool thread_has_default_action(pid_t tid, int signal)

@@ -35,6 +35,8 @@ uint64_t process_stat_field(const char *text, int field);
 pid_t process_of_thread(pid_t tid);
 /* The state letter of /proc/TID/stat, or 0 if the thread has gone. */
 char thread_state(pid_t tid);
+/* Its parent's pid, 0 if it has none in our pid namespace, or -1 if it has gone. */
+pid_t process_parent(pid_t pid);
 /* Whether any thread of the process has yet to end. */
 bool process_is_live(pid_t pid);
 /* The CPU time of all its threads in nanoseconds, or -1 if it has gone. */
@@ -42,6 +44,8 @@ int64_t process_cpu_time(pid_t pid);
 /* Opens the process's memory for reading. With the invoker's rights this fails for a set-user-id program, and
  * for one that has made itself undumpable. */
 int process_open_memory(pid_t pid, enum rights rights);
+/* The same through a thread that is known to be alive. It sets errno. */
+int thread_open_memory(pid_t tid, enum rights rights);
 /* The id that a thread or process has in its own pid namespace, or 0 if it has ended. */
 pid_t thread_own_id(pid_t tid);
 /* Whether the thread neither ignores nor catches the signal. */

@@ -1,15 +1,13 @@
 #include "collect/hang/awaited.h"
 
 #define HOLDER_LIMIT 256
-#define STAT_PPID 4
 
 void host_view_add(struct host_view *view, pid_t pid)
 {
-    AUTO(buf) struct buf stat = {0};
-    if (process_read(pid, "stat", &stat) < 0)
+    pid_t parent = process_parent(pid);
+    if (parent < 0)
         return;
 
-    pid_t parent = (pid_t)process_stat_field(buf_text(&stat), STAT_PPID);
     pids *siblings = map_make(&view->children, KEY(parent), sizeof(*siblings));
 
     vec_push(siblings, pid);
@@ -39,6 +37,15 @@ void awaited_add_holder(struct awaited *awaited, pid_t pid)
 {
     if (pid > 0 && awaited->holders.count < HOLDER_LIMIT && !pids_contain(&awaited->holders, pid))
         vec_push(&awaited->holders, pid);
+}
+
+void awaited_add_pidfd(awaited_list *list, pid_t tid, int fd)
+{
+    AUTO(buf) struct buf info = {0};
+
+    opener_read_info(&(struct opener){.pid = tid, .fd = fd}, &info);
+    awaited_add_holder(awaited_add(list, BLOCKER_KIND_CHILD, NULL),
+                       (pid_t)process_figure(buf_text(&info), "\nPid:"));
 }
 
 void awaited_list_cleanup(awaited_list *list)

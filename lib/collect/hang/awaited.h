@@ -33,4 +33,6 @@ void host_view_cleanup(struct host_view *view);
 /* Appends an entry for each object. It takes `object`, which may be NULL. */
 struct awaited *awaited_add(awaited_list *list, enum blocker_kind kind, char *object);
 void awaited_add_holder(struct awaited *awaited, pid_t pid);
+/* Appends an entry for the end of the process that a thread's pidfd stands for. */
+void awaited_add_pidfd(awaited_list *list, pid_t tid, int fd);
 void awaited_list_cleanup(awaited_list *list);

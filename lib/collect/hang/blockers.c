@@ -19,20 +19,12 @@ static void add_children(awaited_list *list, const struct host_view *view, pid_t
             awaited_add_holder(awaited, *child);
 }
 
-static pid_t pid_of_pidfd(const struct blocked_call *call, int fd)
-{
-    AUTO(buf) struct buf info = {0};
-
-    opener_read_info(&(struct opener){.pid = call->tid, .fd = fd}, &info);
-    return (pid_t)process_figure(buf_text(&info), "\nPid:");
-}
-
 static void add_waitid(awaited_list *list, const struct host_view *view, const struct blocked_call *call)
 {
     int type = (int)call->arguments[0], id = (int)call->arguments[1];
 
     if (type == WAIT_FOR_PIDFD)
-        awaited_add_holder(awaited_add(list, BLOCKER_KIND_CHILD, NULL), pid_of_pidfd(call, id));
+        awaited_add_pidfd(list, call->tid, id);
     else
         add_children(list, view, call->pid, type == P_PID ? id : 0);
 }

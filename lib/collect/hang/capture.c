@@ -24,7 +24,6 @@
 #define OUTSIDE_PROCESS_LIMIT 32
 #define OUTSIDE_THREAD_LIMIT 64
 #define ARGUMENTS_LIMIT (4 * KIB)
-#define STAT_PPID 4
 #define RUNNING_POLL_MICROSECONDS 1000
 #define RUNNING_WAIT (100 * MILLISECOND)
 #define BUSY_CPU_TIME (3 * MILLISECOND)
@@ -54,13 +53,10 @@ static void queue_process(struct hang_capture *capture, pid_t pid, bool outside)
 /* A holder that is not queued yet is outside the run, unless one of its processes has forked it just now. */
 static void queue_holder(struct hang_capture *capture, pid_t pid)
 {
-    AUTO(buf) struct buf stat = {0};
     if (set_has(&capture->queued, KEY(pid)))
         return;
 
-    process_read(pid, "stat", &stat);
-    pid_t parent = (pid_t)process_stat_field(buf_text(&stat), STAT_PPID);
-    bool outside = !pids_contain(&capture->members, parent);
+    bool outside = !pids_contain(&capture->members, process_parent(pid));
     if (!outside)
         vec_push(&capture->members, pid);
     queue_process(capture, pid, outside);
@@ -161,11 +157,10 @@ static void emit_thread(struct examiner *examiner, const struct captured_process
     struct event event = event_of_thread(EVENT_THREAD, call);
     AUTO(buf) struct buf name = {0};
     AUTO(buf) struct buf argv = {0};
-    AUTO(buf) struct buf stat = {0};
+    pid_t parent = process_parent(call->tid);
 
     process_read(call->tid, "comm", &name);
     buf_text(&name)[strcspn(buf_text(&name), "\n")] = '\0';
-    process_read(call->tid, "stat", &stat);
     if (!process->threads.count)
         read_arguments(call->tid, &argv);
 
@@ -174,7 +169,7 @@ static void emit_thread(struct examiner *examiner, const struct captured_process
         .state = state_name(call->state),
         .call = call->name,
         .limit = call->limit,
-        .ppid = process_stat_field(buf_text(&stat), STAT_PPID),
+        .ppid = (uint64_t)MAX(parent, 0),
         .argv = buf_bytes(&argv),
         .outside = process->outside,
         .hidden = call->denied || !process->readable,

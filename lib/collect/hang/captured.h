@@ -3,6 +3,7 @@
 
 #include "collect/coredump/cores.h"
 #include "collect/symbols/mixed_stack.h"
+#include "collect/symbols/perf_map.h"
 #include "sys/held_threads.h"
 
 struct captured_thread {

@@ -73,15 +73,6 @@ static bool is_terminal(const struct statx *status)
             (major >= UNIX98_PTY_SLAVE_MAJOR && major < UNIX98_PTY_SLAVE_MAJOR + UNIX98_PTY_MAJOR_COUNT));
 }
 
-static void add_pidfd(awaited_list *list, const struct blocked_call *call, int fd)
-{
-    AUTO(buf) struct buf info = {0};
-
-    opener_read_info(&(struct opener){.pid = call->tid, .fd = fd}, &info);
-    awaited_add_holder(awaited_add(list, BLOCKER_KIND_CHILD, NULL),
-                       (pid_t)process_figure(buf_text(&info), "\nPid:"));
-}
-
 /* Returns the new entry, or NULL if the descriptor is no object of its own, as an eventfd is not. */
 static struct awaited *add_descriptor(awaited_list *list, struct host_view *view,
                                       const struct blocked_call *call, struct awaited_descriptor descriptor)
@@ -101,7 +92,7 @@ static struct awaited *add_descriptor(awaited_list *list, struct host_view *view
     else if (is_terminal(&status))
         awaited_add(list, descriptor.writing ? BLOCKER_KIND_FILE : BLOCKER_KIND_TERMINAL, TAKE(target));
     else if (starts_with(target, "pidfd:") || streq(target, "anon_inode:[pidfd]"))
-        add_pidfd(list, call, descriptor.fd);
+        awaited_add_pidfd(list, call->tid, descriptor.fd);
     else if (*target == '/' || call->shape != SHAPE_MULTIPLEX)
         awaited_add(list, BLOCKER_KIND_FILE, TAKE(target));
     else

@@ -2,7 +2,7 @@
  * Reads the frames of a thread of CPython 3.9 or later from its memory, without stopping it. A thread that is
  * stopped or asleep gives an exact stack. Whatever the memory holds, a read takes bounded time.
  *
- * mixed_stack.h has one call that does all of this and merges the result with the native frames:
+ * mixed_stack.h merges the result with the native frames. To read them:
  *
  *     struct python python = {0};
  *     if (python_runtime_find(&python.runtime, map, NULL, 0) && remote_open(&memory, tid, rights))

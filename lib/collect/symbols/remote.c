@@ -5,20 +5,17 @@
 #include "collect/symbols/remote.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/units.h"
+#include "sys/processes.h"
 
 /* It bounds the time and memory that a corrupt process can cost. */
 #define BLOCK_LIMIT (64 * MIB / REMOTE_PAGE_SIZE)
 
 bool remote_open(struct remote *remote, pid_t tid, enum rights rights)
 {
-    WITH_RIGHTS(rights);
-    AUTO_FREE char *path = xprintf("/proc/%d/mem", tid);
-
-    remote->fd = open(path, O_RDONLY | O_CLOEXEC);
+    remote->fd = thread_open_memory(tid, rights);
     remote->live = remote->fd >= 0;
     remote->error = remote->live ? 0 : errno;
     return remote->live;

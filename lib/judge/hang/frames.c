@@ -153,18 +153,9 @@ bool frames_have_own_code(const struct model *model, const struct dumped_thread 
     return frames_depth_of_own_code(model, thread) <= OWN_CODE_DEPTH;
 }
 
-static void add_function(struct buf *out, const char *function)
-{
-    struct bytes shown = utf8_prefix(bytes_of(function), FUNCTION_LIMIT);
-
-    buf_add(out, shown.data, shown.size);
-    if (function[shown.size])
-        buf_puts(out, "...");
-}
-
 void frames_describe_one(struct buf *out, const struct model *model, const struct dumped_frame *frame)
 {
-    add_function(out, frame->function);
+    text_abridge(out, bytes_of(frame->function), FUNCTION_LIMIT);
     if (*frame->source)
         buf_printf(out, " (%s)", path_shorten(frame->source, model_directory(model)));
 }
@@ -186,7 +177,7 @@ void frames_summarize(struct buf *out, const struct model *model, const struct d
         /* The first is preceded by the function that it has called, unless that is inside an interpreter. */
         const struct dumped_frame *callee = !shown && i ? &frames.at[i - 1] : NULL;
         if (callee && *callee->function != '[' && (*frames.at[i].library || !*callee->library)) {
-            add_function(out, callee->function);
+            text_abridge(out, bytes_of(callee->function), FUNCTION_LIMIT);
             buf_puts(out, " < ");
         }
         if (shown++)

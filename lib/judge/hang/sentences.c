@@ -61,10 +61,7 @@ static void say_command(struct buf *out, const struct thread_fields *facts)
     if (!words.size)
         buf_puts(&words, facts->name);
 
-    struct bytes shown = utf8_prefix(buf_bytes(&words), COMMAND_LIMIT);
-    buf_add(out, shown.data, shown.size);
-    if (shown.size < words.size)
-        buf_puts(out, "...");
+    text_abridge(out, buf_bytes(&words), COMMAND_LIMIT);
 }
 
 void say_process(struct buf *out, const struct model *model, const struct dumped_process *process)

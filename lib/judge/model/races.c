@@ -100,10 +100,9 @@ static void add_command(struct buf *out, const struct path_use *access)
     else
         buf_printf(&words, "process %u", access->process->pid);
 
-    struct bytes shown = utf8_prefix(buf_bytes(&words), COMMAND_WIDTH);
     buf_char(out, '`');
-    buf_add(out, shown.data, shown.size);
-    buf_puts(out, shown.size < words.size ? "...`" : "`");
+    text_abridge(out, buf_bytes(&words), COMMAND_WIDTH);
+    buf_char(out, '`');
 }
 
 static char *describe(const struct model *model, const struct race *race)

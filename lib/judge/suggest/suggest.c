@@ -36,10 +36,11 @@ static struct bytes argv_of(const struct good_run *run)
 static char *show_command(const struct good_run *run)
 {
     AUTO(buf) struct buf words = {0};
+    struct buf shown = {0};
 
     text_words(&words, argv_of(run));
-    struct bytes shown = utf8_prefix(buf_bytes(&words), SHOWN_COMMAND_LIMIT);
-    return xprintf("%.*s%s", (int)shown.size, buf_text(&words), shown.size < words.size ? "..." : "");
+    text_abridge(&shown, buf_bytes(&words), SHOWN_COMMAND_LIMIT);
+    return buf_take(&shown);
 }
 
 static const char *program_of(const struct good_run *run)

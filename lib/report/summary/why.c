@@ -42,9 +42,8 @@ static void add_command(struct buf *out, const struct version_use *use)
     const struct event *exit = use->process->exit;
 
     text_words(&words, use->exec ? use->exec->exec.argv : (struct bytes){0});
-    struct bytes shown = utf8_prefix(buf_bytes(&words), COMMAND_LIMIT);
-    buf_add(out, shown.data, shown.size);
-    buf_printf(out, "%s (pid %u", shown.size < words.size ? "..." : "", use->process->pid);
+    text_abridge(out, buf_bytes(&words), COMMAND_LIMIT);
+    buf_printf(out, " (pid %u", use->process->pid);
 
     if (exit && use->exec == use->process->exec && exit->exit.signal)
         buf_printf(out, ", killed by %s", show_signal(exit->exit.signal).text);
