@@ -111,12 +111,19 @@ static void add_runtime_advice(strings *lines, const struct dumped_thread *last)
         vec_push(lines, xprintf("  Note: %s.", advice));
 }
 
+/* A chain ends in a wait for a child if that child, such as a short sleep, ended during the snapshot. */
+static bool may_be_polling(const struct dumped_thread *thread)
+{
+    return thread->event->thread.limit || !thread->objects.count ||
+           blocker_kind_of(thread->objects.at[0]->blocked.kind) == BLOCKER_KIND_CHILD;
+}
+
 void clues_add(strings *lines, const struct model *model, const struct wait_chain *chain)
 {
     const struct dumped_thread *last = chain->links.at[chain->links.count - 1].thread;
 
     add_repetition(lines, model, last);
-    if (last->event->thread.limit || !last->objects.count)
+    if (may_be_polling(last))
         add_polled_path(lines, model, last);
     add_dead_child(lines, model, chain);
     add_runtime_advice(lines, last);
