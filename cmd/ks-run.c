@@ -4,6 +4,7 @@
 #include "cli/claim_options.h"
 #include "cli/collect.h"
 #include "cli/judging.h"
+#include "run/pack/pack_maker.h"
 #include "run/pipeline/doctor.h"
 #include "run/pipeline/run.h"
 
@@ -12,7 +13,8 @@ static struct run_options run = {
 static struct claim_options claim_options;
 static struct output_options verdicts;
 static const char *bundle;
-static bool keep_cores, doctor;
+static struct screen_options screen;
+static bool keep_cores, packs, doctor;
 
 static const struct option_spec options[] = {
     {.name = "output",
@@ -53,6 +55,20 @@ static const struct option_spec options[] = {
      .kind = OPTION_FLAG,
      .value = &keep_cores,
      .help = "keep a core of each process that crashes or hangs"},
+    {.name = "pack",
+     .kind = OPTION_FLAG,
+     .value = &packs,
+     .help = "add all that the run needs, so that ks-replay can run it again"},
+    {.name = "pack-exclude",
+     .kind = OPTION_LIST,
+     .value = &screen.excluded,
+     .argument = "GLOB",
+     .help = "leave these files and variables out of the pack; repeatable"},
+    {.name = "pack-include",
+     .kind = OPTION_LIST,
+     .value = &screen.included,
+     .argument = "GLOB",
+     .help = "pack these although they look like secrets; repeatable"},
     {.name = "log",
      .kind = OPTION_LIST,
      .value = &run.logs,
@@ -85,6 +101,26 @@ static const struct tool tool = {
     .takes_command = true,
 };
 
+static void check_packing(void)
+{
+    enum backend backend = backend_named(run.backend.name);
+
+    if (!packs && (screen.excluded.count || screen.included.count))
+        usage_error("--pack-exclude and --pack-include need --pack");
+    if (packs && backend != BACKEND_AUTO && backend != BACKEND_PTRACE)
+        usage_error("--pack needs the ptrace backend, which alone can hold a call while a file is saved");
+}
+
+/* Returns -1 if something could not be attached. The rest of the evidence is still written if it can be. */
+static int attach_extras(struct run_outputs *outputs, struct pack_maker *maker, const struct ending *ending)
+{
+    if (keep_cores && run_attach_cores(run.cores, outputs->evidence) < 0) {
+        output_free(TAKE(outputs->evidence));
+        return -1;
+    }
+    return maker ? pack_maker_finish(maker, ending, outputs->evidence) : 0;
+}
+
 int main(int argc, char **argv)
 {
     AUTO(claim_set) struct claim_set set = {0};
@@ -97,6 +133,7 @@ int main(int argc, char **argv)
         return tool_finish_printing(doctor_examine(stdout) ? EXIT_FINE : EXIT_FAILED);
     if (backend_check(&run.backend) < 0)
         usage_error("%s", error_message());
+    check_packing();
     collect_check_target(&run.session.target);
     collect_check_frequency(run.profiler.frequency ?: 1, PROFILER_MAX_FREQUENCY);
 
@@ -110,10 +147,12 @@ int main(int argc, char **argv)
         return trouble();
 
     struct output *evidence = outputs.evidence;
-    if (keep_cores && (!evidence || output_format(evidence) != FORMAT_BUNDLE))
-        usage_error("--core needs a bundle to keep them in; add -o FILE.ksb");
+    if ((keep_cores || packs) && (!evidence || output_format(evidence) != FORMAT_BUNDLE))
+        usage_error("%s needs a bundle to keep them in; add -o FILE.ksb",
+                    packs ? "--pack adds files, and" : "--core");
 
-    if (collect_prepare(&run.session, evidence, run.logs.count > 0) < 0)
+    AUTO(pack_maker) struct pack_maker *maker = packs ? pack_maker_new(&screen, &run) : NULL;
+    if ((packs && !maker) || collect_prepare(&run.session, evidence, run.logs.count > 0) < 0)
         return trouble();
     run.evidence = evidence;
     run.backend.recorder.lean |= !evidence;
@@ -132,10 +171,8 @@ int main(int argc, char **argv)
         output_set_claims(evidence, &set.text);
 
     int code = judged ? (int)judging_exit_code(model) : collect_exit_code(&result.ending);
-    if (keep_cores && run_attach_cores(run.cores, evidence) < 0) {
+    if (attach_extras(&outputs, maker, &result.ending) < 0)
         code = trouble();
-        output_free(TAKE(outputs.evidence));
-    }
     if (run_outputs_finish(&outputs, &verdicts, model) < 0)
         code = trouble();
 

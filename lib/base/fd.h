@@ -25,3 +25,15 @@ ssize_t fd_read_at(int fd, void *data, size_t size, off_t offset);
 bool fd_same_file(int a, int b);
 /* Opens the same file again through /proc/self/fd, which checks its permissions again. */
 int fd_reopen(int fd, int flags);
+
+#define FIRST_KEPT_FD 3
+/*
+ * Closes every descriptor but the standard streams and these, which it moves to FIRST_KEPT_FD and the numbers
+ * after it, to be closed at an exec. One that is -1 stays so.
+ */
+void fds_keep_only(int *const *fds, int count);
+
+/* Sends some data through a unix socket, together with the descriptor `fd`. Returns 0 or -1. */
+int fd_send(int channel, int fd, const void *data, size_t size);
+/* Returns the descriptor that came with a message, or -1. If no message came, `data` is unchanged. */
+int fd_receive(int channel, void *data, size_t size, int flags);

@@ -98,7 +98,7 @@ struct pool *pool_new(const struct pool_work *work)
 
 int pool_add(struct pool *pool, void *job)
 {
-    if (deliver_down_to(pool, QUEUE_SIZE - 1) < 0) {
+    if (deliver_down_to(pool, MIN(pool->work.backlog ?: QUEUE_SIZE, QUEUE_SIZE) - 1) < 0) {
         pool->work.release(job);
         return -1;
     }

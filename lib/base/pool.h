@@ -8,6 +8,7 @@ struct pool_work {
     int (*deliver)(void *context, void *job); /* on the caller's thread, in order */
     void (*release)(void *job);               /* frees a job, whether or not it was delivered */
     void *context;
+    size_t backlog; /* the most jobs that are undelivered at one time, or 0 for thousands */
 };
 
 struct pool;

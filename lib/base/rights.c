@@ -82,6 +82,11 @@ bool rights_are_split(void)
     return under_sudo;
 }
 
+void rights_forget_invoker(void)
+{
+    under_sudo = false;
+}
+
 enum rights rights_switch(enum rights wanted)
 {
     if (!under_sudo)

@@ -29,6 +29,8 @@ enum rights {
 int rights_init(void);
 /* Whether we run under sudo for a user other than root, so that the two sets of rights differ. */
 bool rights_are_split(void);
+/* For a forked process that is about to give up both sets of rights. From now on a scope changes nothing. */
+void rights_forget_invoker(void);
 /* Gives the calling thread these rights and returns its previous ones. It preserves errno. */
 enum rights rights_switch(enum rights wanted);
 

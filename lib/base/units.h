@@ -39,3 +39,9 @@ static inline int64_t time_between(int64_t from, int64_t to)
 {
     return (int64_t)((uint64_t)to - (uint64_t)from);
 }
+
+/* `time + duration`, wrapping in the same way. */
+static inline int64_t time_after(int64_t time, int64_t duration)
+{
+    return (int64_t)((uint64_t)time + (uint64_t)duration);
+}

@@ -79,6 +79,12 @@ static bool is_an_input(const char *path, const strings *inputs)
     return false;
 }
 
+void tool_check_not_input(const char *path, const strings *inputs)
+{
+    if (is_an_input(path, inputs))
+        usage_error("%s is also an input; write to another file", path);
+}
+
 static bool reads_a_pipe(const strings *operands)
 {
     if (operands->count && !strings_contain(operands, "-"))
@@ -96,8 +102,8 @@ struct output *tool_open_output(const struct output_options *options, enum forma
     if ((format == FORMAT_EVENTS || format == FORMAT_BUNDLE) && !path && isatty(STDOUT_FILENO))
         usage_error("events are binary and standard output is a terminal; use -o FILE or a pipe");
     /* A bundle replaces its input only when it is complete. */
-    if (path && format != FORMAT_BUNDLE && is_an_input(path, inputs))
-        usage_error("%s is also an input; write to another file", path);
+    if (path && format != FORMAT_BUNDLE)
+        tool_check_not_input(path, inputs);
 
     struct output *output = output_open(path, format);
     /* A recorded command may be running at the other end of the pipe. */

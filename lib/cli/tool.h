@@ -25,6 +25,8 @@ const char *tool_output_path(const struct output_options *options);
 /* The format that tool_open_output() would choose. It exits if the options ask for one that there is not. */
 enum format tool_format(const struct output_options *options, enum format default_format,
                         const char *extra_formats);
+/* Exits with a usage error if writing to `path` would destroy one of `inputs`. */
+void tool_check_not_input(const char *path, const strings *inputs);
 /*
  * Opens the output that the options ask for, refusing to write over one of `inputs` (which may be NULL).
  * `extra_formats` are the tool's formats besides events, text and json, separated by spaces. For those the

@@ -82,7 +82,7 @@ void credentials_cleanup(struct credentials *credentials)
 }
 
 /* sudo sets HOME, USER and LOGNAME for root, in whose home the user's command could not write. */
-static void build_environment(const struct credentials *credentials, strings *environment)
+void credentials_environment(const struct credentials *credentials, strings *environment)
 {
     for (char **variable = environ; *variable; variable++) {
         bool personal = starts_with(*variable, "HOME=") || starts_with(*variable, "USER=") ||
@@ -112,7 +112,8 @@ static bool switch_user(const struct credentials *user)
 
 struct spawn_arguments {
     const struct child_setup *setup;
-    char **argv, **environment;
+    char **argv;
+    char *const *environment;
     int parent_channel, child_channel;
 };
 
@@ -201,7 +202,8 @@ static _Noreturn void run_child(const struct spawn_arguments *arguments, pid_t g
 
     prctl(PR_SET_PTRACER, 0);
     sigprocmask(SIG_SETMASK, setup->signal_mask, NULL);
-    execvpe(arguments->argv[0], arguments->argv, arguments->environment);
+    environ = (char **)arguments->environment;
+    execvp(arguments->argv[0], arguments->argv);
 
     int error = errno;
     send(channel, &error, sizeof(error), MSG_NOSIGNAL);
@@ -214,7 +216,11 @@ static void spawn(void *context, pid_t group)
 {
     const struct spawn_arguments *arguments = context;
     const struct cgroup *cgroup = arguments->setup->cgroup;
+    struct pid_steering *steering = arguments->setup->steering;
     pid_t pid = -1;
+
+    if (steering)
+        pid_steering_begin(steering, arguments->setup->wanted_pid);
 
     /*
      * Moving a process into a cgroup waits for an RCU grace period. CLONE_INTO_CGROUP (Linux 5.7) does not.
@@ -233,6 +239,8 @@ static void spawn(void *context, pid_t group)
 
     if (pid == 0)
         run_child(arguments, group, in_cgroup);
+    if (steering)
+        pid_steering_end(steering);
     if (pid < 0) {
         struct child_status status = {.error = errno};
         send(arguments->child_channel, &status, sizeof(status), MSG_NOSIGNAL);
@@ -257,7 +265,7 @@ int child_start(const struct child_setup *setup, struct child *child)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
     AUTO(strings) strings environment = {0};
-    build_environment(setup->credentials, &environment);
+    credentials_environment(setup->credentials, &environment);
     AUTO_FREE char **argv = xcalloc(setup->argv->count + 1, sizeof(char *));
     memcpy(argv, setup->argv->at, setup->argv->count * sizeof(char *));
 
@@ -269,7 +277,7 @@ int child_start(const struct child_setup *setup, struct child *child)
     struct spawn_arguments arguments = {
         .setup = setup,
         .argv = argv,
-        .environment = environment.at,
+        .environment = setup->environment ?: environment.at,
         .parent_channel = ends[0],
         .child_channel = ends[1],
     };

@@ -6,6 +6,7 @@
 #include "base/rights.h"
 #include "sys/cgroup.h"
 #include "sys/leader.h"
+#include "sys/pid_steering.h"
 
 /* Who a command runs as. */
 struct credentials {
@@ -21,6 +22,8 @@ struct credentials {
 int credentials_find(const char *user, struct credentials *credentials);
 bool credentials_is_invoker(const struct credentials *credentials);
 void credentials_cleanup(struct credentials *credentials);
+/* Appends the environment that a child with these credentials gets, and a NULL. */
+void credentials_environment(const struct credentials *credentials, strings *environment);
 
 struct child_setup {
     const strings *argv;
@@ -28,6 +31,12 @@ struct child_setup {
     const struct cgroup *cgroup; /* may be NULL */
     int output_fds[2];           /* become its stdout and stderr */
     const sigset_t *signal_mask;
+
+    /* In place of ours, with a NULL at its end. Its PATH is the one that is searched. May be NULL. */
+    char *const *environment;
+    /* If `steering` is not NULL, the child gets `wanted_pid` where that is possible. */
+    struct pid_steering *steering;
+    pid_t wanted_pid;
 
     /* Runs in the child before it switches user. On failure it returns -1 with errno set. May be NULL. */
     int (*prepare)(const void *context);

@@ -20,6 +20,7 @@
 #define BUSY_TIME (50 * MILLISECOND)
 /* has_poller() reads all of /proc, so it waits this long after it has found nothing. */
 #define SEARCH_INTERVAL (100 * MILLISECOND)
+#define TYPED_LIMIT MIB
 
 static bool is_readable(int fd)
 {
@@ -106,6 +107,19 @@ static void set_extproc(struct keyboard *keyboard, bool extproc)
     tcsetattr(keyboard->slave, TCSANOW, &modes);
 }
 
+/* What is not echoed may be a password. */
+static void keep_typed(struct keyboard *keyboard, const struct termios *real)
+{
+    size_t size = keyboard->forwarded_size;
+
+    keyboard->kept_latest = keyboard->typed && real->c_lflag & ECHO && keyboard->typed->size < TYPED_LIMIT;
+    if (!keyboard->kept_latest)
+        return;
+    buf_add(keyboard->typed, keyboard->forwarded, size);
+    if (real->c_lflag & ICANON && (!size || keyboard->forwarded[size - 1] != '\n'))
+        buf_char(keyboard->typed, CEOF);
+}
+
 static void forward_input(struct keyboard *keyboard, const struct termios *real)
 {
     struct termios modes;
@@ -115,6 +129,7 @@ static void forward_input(struct keyboard *keyboard, const struct termios *real)
         return;
     keyboard->forwarded_size = (size_t)size;
     keyboard->forwarded_at = host_now();
+    keep_typed(keyboard, real);
 
     /*
      * EXTPROC is needed only with echo. Without it, a second pass through a line discipline changes nothing.
@@ -157,6 +172,9 @@ void keyboard_give_back(struct keyboard *keyboard)
         ioctl(keyboard->slave, FIONREAD, &unread) < 0 || unread <= 0 ||
         (size_t)unread > keyboard->forwarded_size || tcgetattr(keyboard->real, &modes) < 0)
         return;
+
+    if (keyboard->kept_latest)
+        keyboard->typed->size -= (size_t)unread;
 
     /* The unread input must come before anything that has been typed since. So the real terminal's queue is
      * read out too, without ICANON in order to get an unfinished line, and all of it is injected again. */

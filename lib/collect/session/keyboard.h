@@ -1,9 +1,7 @@
 /* Forwards input from the real terminal to the command's pseudo-terminal. terminal.h explains the design. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/buf.h"
 
 /* The capacity of a terminal's input queue: N_TTY_BUF_SIZE less one. */
 #define KEYBOARD_QUEUE_SIZE 4095
@@ -18,6 +16,8 @@ struct keyboard {
     int64_t forwarded_at, next_search_at;
     char forwarded[KEYBOARD_QUEUE_SIZE]; /* the latest input, which is all that can be unread */
     size_t forwarded_size;
+    struct buf *typed; /* gets the input that is echoed; may be NULL */
+    bool kept_latest;  /* the latest input is in there */
 };
 
 void keyboard_init(struct keyboard *keyboard, int real, int master, int slave, bool is_stdin);

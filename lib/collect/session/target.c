@@ -68,7 +68,7 @@ static int start_child(struct target *target, const struct credentials *credenti
                        struct timeline *timeline)
 {
     const struct target_options *options = target->options;
-    if (terminal_open(credentials->uid, &target->terminal) < 0)
+    if (terminal_open(credentials->uid, options->start.typed, &target->terminal) < 0)
         return -1;
     target->tee =
         output_tee_new(options->stdout_taken ? STDERR_FILENO : STDOUT_FILENO, target->terminal, timeline);
@@ -80,6 +80,11 @@ static int start_child(struct target *target, const struct credentials *credenti
         .credentials = credentials,
         .cgroup = target->cgroup,
         .signal_mask = &target->original_mask,
+        .environment = options->start.environment,
+        .steering = options->start.steering,
+        .wanted_pid = options->start.wanted_pid,
+        .prepare = options->start.prepare,
+        .context = options->start.context,
         .traceable = true,
         .dies_with_us = options->dies_with_us,
     };
@@ -97,7 +102,7 @@ static int start_child(struct target *target, const struct credentials *credenti
         terminal_begin(target->terminal, target->child.pid, target->child.group,
                        options->dies_with_us ? target->cgroup : NULL);
     }
-    return 0;
+    return options->start.forked ? options->start.forked(options->start.context) : 0;
 }
 
 static int emit_command_run(struct target *target, const char *directory,
@@ -121,6 +126,8 @@ static int emit_command_run(struct target *target, const char *directory,
         .run.uid = credentials->uid,
         .run.home = credentials->home,
         .run.environment = buf_bytes(&environment),
+        .run.replays = target->options->start.replays,
+        .run.replays_duration = target->options->start.replays_duration,
     };
     return sink_emit(target->sink, &event);
 }

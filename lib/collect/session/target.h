@@ -7,6 +7,23 @@
 #include "collect/session/output_tee.h"
 #include "sys/child.h"
 
+/* How a command is started, where that is not as usual. Any of the pointers may be NULL. */
+struct command_start {
+    /* As in struct child_setup. */
+    char *const *environment;
+    struct pid_steering *steering;
+    pid_t wanted_pid;
+    int (*prepare)(const void *context);
+    const void *context;
+
+    /* Runs in our own process once the command has been forked. It leaves a message if it fails. */
+    int (*forked)(const void *context);
+    /* Gets what is typed to the command while the terminal echoes it, with CEOF for an end of file. */
+    struct buf *typed;
+    /* For the `run` event. */
+    int64_t replays, replays_duration;
+};
+
 struct target_options {
     /* One of these four says what to record. */
     strings command;
@@ -22,6 +39,7 @@ struct target_options {
     bool stdout_taken;           /* our results go to stdout, so the command's output is shown on stderr */
     bool dies_with_us;           /* nothing of the command may run unrecorded, even if we get SIGKILL */
     const sigset_t *signal_mask; /* the command's, if the caller has blocked signals of its own; or NULL */
+    struct command_start start;
 };
 
 /* How a recording ended. */

@@ -129,7 +129,7 @@ static void find_inherited(struct terminal *terminal)
             vec_push(&terminal->inherited, *fd);
 }
 
-int terminal_open(uid_t owner, struct terminal **opened)
+int terminal_open(uid_t owner, struct buf *typed, struct terminal **opened)
 {
     AUTO_CLOSE int real = open_real();
     struct termios modes;
@@ -159,6 +159,7 @@ int terminal_open(uid_t owner, struct terminal **opened)
     find_inherited(terminal);
     keyboard_init(&terminal->keyboard, terminal->real, terminal->master, terminal->own_slave,
                   terminal_is_real_fd(terminal, STDIN_FILENO));
+    terminal->keyboard.typed = typed;
     *opened = terminal;
     return 0;
 }

@@ -24,8 +24,9 @@
 
 struct terminal;
 
-/* Leaves `*opened` NULL if we have no terminal. The pseudo-terminal belongs to `owner`. */
-int terminal_open(uid_t owner, struct terminal **opened);
+/* Leaves `*opened` NULL if we have no terminal. The pseudo-terminal belongs to `owner`. `typed` is as in
+ * struct command_start. */
+int terminal_open(uid_t owner, struct buf *typed, struct terminal **opened);
 /* Whether a descriptor of ours, or a path, is the real terminal. */
 bool terminal_is_real_fd(const struct terminal *terminal, int fd);
 bool terminal_is_real_path(const struct terminal *terminal, const char *path);

@@ -6,6 +6,7 @@
 #include "base/address.h"
 #include "base/path.h"
 #include "base/random_name.h"
+#include "base/units.h"
 
 /* These end a word of a path or of an argument. */
 #define SEPARATORS "/=,:; \t\n'\"@"
@@ -55,6 +56,8 @@ void normalizer_observe(struct normalizer *normalizer, const struct event *event
     case EVENT_RUN:
         if (!normalizer->directory && *event->run.directory == '/' && event->run.directory[1])
             normalizer->directory = xstrdup(event->run.directory);
+        normalizer->replayed_start = event->run.replays;
+        normalizer->replayed_duration = event->run.replays_duration;
         break;
     case EVENT_FORK:
         add_process(normalizer, event->pid, event->fork.ppid);
@@ -113,7 +116,14 @@ void normalizer_add_lasting(struct normalizer *normalizer, const char *name)
 void normalizer_finish(struct normalizer *normalizer)
 {
     run_times_cleanup(&normalizer->times);
-    run_times_init(&normalizer->times, normalizer->earliest, normalizer->latest);
+    int64_t earliest = normalizer->earliest, latest = normalizer->latest;
+    if (normalizer->replayed_start) {
+        int64_t duration = MAX(time_between(earliest, latest), normalizer->replayed_duration);
+
+        earliest = normalizer->replayed_start;
+        latest = time_after(earliest, duration);
+    }
+    run_times_init(&normalizer->times, earliest, latest);
 }
 
 void normalizer_cleanup(struct normalizer *normalizer)

@@ -15,6 +15,7 @@
 struct normalizer {
     char *directory;
     int64_t earliest, latest;
+    int64_t replayed_start, replayed_duration; /* of the run whose clock the command was shown; or 0 */
     struct run_times times;
     struct map parents;         /* the parent's pid (uint32_t), by each recorded pid */
     struct map ports;           /* a set of uint32_t */

@@ -140,6 +140,10 @@ static void add_command(const struct fact_listing *listing, const struct command
     describe_ending(&ending, command->process->exit);
     struct fact *fact = fact_named(listing, CATEGORY_COMMAND, buf_text(&name), command->process->pid);
     fact->bookkeeping = (fact->loose_name && is_heartbeat(fact->loose_name)) || is_spawn_helper(command);
+    if (!fact->values) {
+        fact->began = command->exec->time;
+        fact->ended = command->process->exit ? command->process->exit->time : 0;
+    }
     if (!asks_for_version(exec->argv) || !has_value(fact, buf_text(&ending)))
         add_value(listing, fact, buf_text(&ending));
 }
@@ -245,6 +249,8 @@ static void add_change(const struct fact_listing *listing, const struct path_nod
     if (!fact)
         return;
 
+    fact->began = (node->change ?: node->possible_change)->time;
+    fact->ended = fact->began;
     describe_change(listing->normalizer, &value, node);
     add_value(listing, fact, buf_text(&value));
     fact->values->loose = describe_loosely(listing, node);

@@ -35,6 +35,7 @@ struct fact {
     char *loose_name; /* NULL if it is the same */
     bool bookkeeping; /* it is about a path that is_bookkeeping(), or a command of that kind */
     struct fact_value *values;
+    int64_t began, ended; /* for a command or a change, when it first did */
 };
 
 typedef VEC(const struct fact *) fact_list;

@@ -21,6 +21,7 @@ struct diff {
     size_t differing,
         undecided; /* how many of them have DIFFERENCE_WEIGHT_DIFFERS, and DIFFERENCE_WEIGHT_UNDECIDED */
     int64_t time;  /* of the events */
+    bool timed; /* set by the caller: a difference has the time at which it arose instead, if that is known */
 
     /* What does not count by itself. The likely causes are the first of the differences. */
     size_t cause_count, certain_causes, races;

@@ -3,9 +3,16 @@
 
 void diff_add(struct diff *diff, struct difference_fields fields, enum difference_weight weight)
 {
+    diff_add_at(diff, 0, fields, weight);
+}
+
+void diff_add_at(struct diff *diff, int64_t time, struct difference_fields fields,
+                 enum difference_weight weight)
+{
     fields.weight = difference_weight_name(weight);
-    vec_push(&diff->differences, event_clone(&(struct event){
-                                     .type = EVENT_DIFFERENCE, .time = diff->time, .difference = fields}));
+    vec_push(&diff->differences, event_clone(&(struct event){.type = EVENT_DIFFERENCE,
+                                                             .time = diff->timed && time ? time : diff->time,
+                                                             .difference = fields}));
 
     if (weight == DIFFERENCE_WEIGHT_DIFFERS)
         diff->differing++;

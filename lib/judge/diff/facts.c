@@ -107,6 +107,14 @@ static void set_aside(struct set_aside *aside, const char *name)
     aside->example = aside->example ?: name;
 }
 
+/* By the second run's clock, unless only the first has the fact. */
+static int64_t time_of_difference(const struct fact_group *group)
+{
+    if (!group->of[AFTER].count)
+        return group->of[BEFORE].at[0]->began;
+    return group->of[BEFORE].count ? group->of[AFTER].at[0]->ended : group->of[AFTER].at[0]->began;
+}
+
 static void compare_group(struct fact_comparison *comparison, const struct fact_group *group)
 {
     enum category category = comparison->category;
@@ -125,8 +133,8 @@ static void compare_group(struct fact_comparison *comparison, const struct fact_
     else if (values_agree(group, true))
         set_aside(&comparison->normalized, group->name);
     else
-        diff_add(
-            comparison->diff,
+        diff_add_at(
+            comparison->diff, time_of_difference(group),
             (struct difference_fields){
                 .category = categories[category].name, .name = group->name, .before = before, .after = after},
             weight);

@@ -32,7 +32,7 @@ static void take_line(void *context, const struct line *line)
 
     AUTO(buf) struct buf plain = {0};
     text_strip_terminal(&plain, line->text);
-    vec_push(&channel->lines, (struct printed_line){.text = channel->texts.size});
+    vec_push(&channel->lines, (struct printed_line){.text = channel->texts.size, .time = line->time});
     for (size_t i = 0; i < plain.size; i++) {
         if (plain.data[i])
             buf_char(&channel->texts, plain.data[i]);
@@ -185,10 +185,10 @@ static void add_lines(const struct output_side sides[RUN_COUNT], const size_t at
     AUTO_FREE char *before = show_line(old, at[BEFORE], new);
     AUTO_FREE char *after = show_line(new, at[AFTER], old);
 
-    diff_add_optional(
-        diff, options,
+    diff_add_at(
+        diff, new ? sides[AFTER].printed->lines.at[at[AFTER]].time : 0,
         (struct difference_fields){.category = "output", .name = name, .before = before, .after = after},
-        weight);
+        options->inputs ? weight : DIFFERENCE_WEIGHT_SHOWN);
 }
 
 static void compare_stream(const struct printed_lines *before, const struct printed_lines *after,
@@ -232,8 +232,9 @@ static void join_streams(const struct run_output *output, struct printed_lines *
         const struct printed_lines *channel = &output->channels[i];
 
         vec_each(line, &channel->lines)
-            vec_push(&joined->lines, (struct printed_line){joined->texts.size + line->text,
-                                                           joined->normals.size + line->normal});
+            vec_push(&joined->lines, (struct printed_line){.text = joined->texts.size + line->text,
+                                                           .normal = joined->normals.size + line->normal,
+                                                           .time = line->time});
         buf_add(&joined->texts, channel->texts.data, channel->texts.size);
         buf_add(&joined->normals, channel->normals.data, channel->normals.size);
         joined->cut |= channel->cut;

@@ -10,6 +10,7 @@ struct diff_options;
 /* The offsets of a line in struct printed_lines. Each text ends with a NUL. */
 struct printed_line {
     size_t text, normal;
+    int64_t time;
 };
 
 struct printed_lines {

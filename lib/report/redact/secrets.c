@@ -453,3 +453,8 @@ void secrets_free(struct secrets *secrets)
     map_cleanup(&secrets->replaced);
     free(secrets);
 }
+
+size_t secrets_count(const struct secrets *secrets)
+{
+    return secrets->known.entries.count;
+}

@@ -13,6 +13,8 @@ struct secrets *secrets_new(void);
 void secrets_learn(struct secrets *secrets, struct bytes text);
 /* Learns from each NAME=VALUE entry of a list that ends with NULL. */
 void secrets_learn_environment(struct secrets *secrets, char *const *environment);
+/* How many have been learned. */
+size_t secrets_count(const struct secrets *secrets);
 void secrets_add(struct secrets *secrets, const char *secret);
 /* Reads a file in which each line is a secret, or NAME=SECRET. */
 int secrets_load(struct secrets *secrets, const char *path);

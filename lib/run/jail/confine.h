@@ -9,9 +9,24 @@
 
 /* Repeats the mounts' restrictions in Landlock, which also covers paths reached by inherited descriptors. */
 int confine_files(const struct grants *grants);
-/* Drops every capability, from the bounding set too. */
-int confine_privileges(void);
-/* Compiles the seccomp filter. `terminal` says that the command will inherit a terminal of the host. */
-int confine_compile(bool terminal, struct buf *filter);
-/* Installs the filter. Returns the seccomp listener, which receives the calls to connect() and listen(). */
+/* The same for a root that has nothing of the host's, and in which everything may be changed. */
+int confine_files_to_root(void);
+/* Drops every capability, from the bounding set too, but those whose bits are set in `kept`. */
+int confine_privileges(uint64_t kept);
+
+enum confinement {
+    CONFINE_WITH_GRANTS,   /* files and sockets of the host can be seen */
+    CONFINE_WITH_TERMINAL, /* the command also inherits a terminal of the host */
+    CONFINE_SEALED,        /* nothing of the host can be seen, so no call needs the supervisor */
+    CONFINE_SEALED_TRACER, /* the same, for what records a sealed command and so has access to its processes
+                            */
+};
+
+/* Compiles the seccomp filter. */
+int confine_compile(enum confinement confinement, struct buf *filter);
+/* Compiles a further one, under which no library can be loaded. */
+int confine_compile_no_loading(struct buf *filter);
+/* Installs a filter that needs no supervisor. */
+int confine_sealed_calls(struct bytes filter);
+/* Installs any other. Returns the seccomp listener, which receives the calls to connect() and listen(). */
 int confine_calls(struct bytes filter);

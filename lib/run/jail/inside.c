@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-
+#include "base/fd.h"
 #include "run/jail/confine.h"
 #include "run/jail/network.h"
 #include "run/jail/root.h"
@@ -17,21 +17,9 @@
 
 static int send_fd(int channel, int fd)
 {
-    union {
-        struct cmsghdr header;
-        char room[CMSG_SPACE(sizeof(fd))];
-    } control = {{.cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
     struct init_message message = {.kind = MESSAGE_DESCRIPTOR};
-    struct iovec data = {.iov_base = &message, .iov_len = sizeof(message)};
-    struct msghdr header = {
-        .msg_iov = &data,
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = sizeof(control),
-    };
 
-    memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-    if (sendmsg(channel, &header, MSG_NOSIGNAL) < 0)
+    if (fd_send(channel, fd, &message, sizeof(message)) < 0)
         return fail_errno("cannot reach the jail's supervisor");
     return 0;
 }
@@ -43,7 +31,7 @@ static int build(const struct init_config *config)
     if (users_map_self(config->uid, config->gid) < 0 || cgroup_limits_enter(config->cgroups) < 0 ||
         root_build(config->grants, config->options->limits.memory) < 0 ||
         network_prepare(config->grants, &shared_fds) < 0 || confine_files(config->grants) < 0 ||
-        confine_privileges() < 0)
+        confine_privileges(0) < 0)
         return -1;
 
     /* From now on the jail dies with its supervisor. If that has died already, sending to it fails below. */

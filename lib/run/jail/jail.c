@@ -49,32 +49,11 @@ static void jail_cleanup(struct jail *jail)
     grants_cleanup(&jail->grants);
 }
 
-/* Returns the descriptor that came with the message, or -1. If no message came, `message` is unchanged. */
-static int receive(int channel, struct init_message *message, int flags)
-{
-    union {
-        struct cmsghdr header;
-        char room[CMSG_SPACE(sizeof(int))];
-    } control = {{0}};
-    struct iovec data = {.iov_base = message, .iov_len = sizeof(*message)};
-    struct msghdr header = {
-        .msg_iov = &data,
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = sizeof(control),
-    };
-    int fd = -1;
-
-    if (recvmsg(channel, &header, MSG_CMSG_CLOEXEC | flags) > 0 && control.header.cmsg_type == SCM_RIGHTS)
-        memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
-    return fd;
-}
-
 /* Receives the next descriptor, or fails with the reason that init gives. */
 static int receive_fd(const struct jail *jail)
 {
     struct init_message message = {.text = "the jail ended while it was being built"};
-    int fd = receive(jail->channel, &message, 0);
+    int fd = fd_receive(jail->channel, &message, sizeof(message), 0);
     return fd < 0 ? fail("%s", message.text) : fd;
 }
 
@@ -146,7 +125,7 @@ static int start(struct jail *jail, const struct jail_options *options, bool ter
         return fail_errno(
             "cannot make namespaces (see user.max_user_namespaces, and any AppArmor or container policy)");
 
-    if (confine_compile(terminal, &filter) < 0)
+    if (confine_compile(terminal ? CONFINE_WITH_TERMINAL : CONFINE_WITH_GRANTS, &filter) < 0)
         return -1;
     /* If this fails, init has exited, and receive_supervisor_fds() reports the reason that it left. */
     send(jail->channel, filter.data, filter.size, MSG_NOSIGNAL);
@@ -228,7 +207,7 @@ int jail_run(const struct jail_options *options, struct jail_ending *ending)
     *ending = (struct jail_ending){0};
     supervise(&jail, options->timeout, ending);
 
-    receive(jail.channel, &last, MSG_DONTWAIT);
+    fd_receive(jail.channel, &last, sizeof(last), MSG_DONTWAIT);
     ending->exec_errno = last.error;
     ending->hit_memory = cgroup_limits_hit_memory(jail.cgroups);
     ending->hit_processes = cgroup_limits_hit_processes(jail.cgroups);

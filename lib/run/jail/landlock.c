@@ -64,7 +64,20 @@ static void allow_standard_streams(int rules, uint64_t handled)
     }
 }
 
-int confine_files(const struct grants *grants)
+static int allow_grants(int rules, const struct grants *grants, uint64_t all)
+{
+    if (allow(rules, "/", ACCESS_READING) < 0 || allow(rules, "/tmp", all) < 0 ||
+        allow(rules, "/dev/shm", all) < 0 || allow(rules, "/dev/pts", ACCESS_FILE_WRITING & all) < 0)
+        return -1;
+    vec_each(grant, &grants->paths)
+        if (grant->writable &&
+            allow(rules, grant->path, grant->directory ? all : ACCESS_FILE_WRITING & all) < 0)
+            return -1;
+    return 0;
+}
+
+/* Without `grants`, everything below the root is allowed. */
+static int restrict_files(const struct grants *grants)
 {
     long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
     if (version < 1)
@@ -81,16 +94,21 @@ int confine_files(const struct grants *grants)
 
     uint64_t all = handled.files;
     AUTO_CLOSE int rules = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
-    if (allow(rules, "/", ACCESS_READING) < 0 || allow(rules, "/tmp", all) < 0 ||
-        allow(rules, "/dev/shm", all) < 0 || allow(rules, "/dev/pts", ACCESS_FILE_WRITING & all) < 0)
+    if ((grants ? allow_grants(rules, grants, all) : allow(rules, "/", all)) < 0)
         return -1;
-    vec_each(grant, &grants->paths)
-        if (grant->writable &&
-            allow(rules, grant->path, grant->directory ? all : ACCESS_FILE_WRITING & all) < 0)
-            return -1;
     allow_standard_streams(rules, all);
 
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_landlock_restrict_self, rules, 0) < 0)
         return fail_errno("cannot start Landlock");
     return 0;
+}
+
+int confine_files(const struct grants *grants)
+{
+    return restrict_files(grants);
+}
+
+int confine_files_to_root(void)
+{
+    return restrict_files(NULL);
 }

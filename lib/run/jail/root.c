@@ -1,60 +1,18 @@
-/*
- * Builds the jail's root directory, in three steps.
- *
- * 1. While the host is visible, create_mounts() makes a detached mount for each grant, /proc and the like.
- * 2. pivot_root() switches to the first of them and the host is unmounted, so no link can lead back to it.
- * 3. The other mounts are attached, outermost first, and the usual files in /dev and /etc are added.
- */
+/* Builds the jail's root directory from its grants, in the steps of mount_list.h, and adds the usual files in
+ * /etc. */
 #include "run/jail/root.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mount.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "run/jail/mount_list.h"
 
-#define NOSUID_NODEV (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define LINK_DEPTH_LIMIT 40
-
-/* A mount that is created in step 1 and attached in step 3. */
-struct jail_mount {
-    const char *path;
-    int fd;
-    bool directory;
-    bool skeleton; /* a tmpfs that only holds mount points, and becomes read-only at the end */
-    size_t order;  /* keeps the sort stable */
-};
-
-typedef VEC(struct jail_mount) mount_list;
-
-static void mount_list_cleanup(mount_list *mounts)
-{
-    vec_each(entry, mounts) {
-        fd_cleanup(&entry->fd);
-        free((char *)entry->path);
-    }
-    free(mounts->at);
-}
-
-/* `settings` are pairs of a name and a value, which is "" for a flag, and end with NULL. */
-static int add_file_system(mount_list *mounts, const char *path, const char *type, unsigned attributes,
-                           const char *const *settings)
-{
-    AUTO_CLOSE int context = fsopen(type, FSOPEN_CLOEXEC);
-    for (; context >= 0 && *settings; settings += 2)
-        fsconfig(context, *settings[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, settings[0],
-                 *settings[1] ? settings[1] : NULL, 0);
-
-    int fd = -1;
-    if (context >= 0 && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-        fd = fsmount(context, FSMOUNT_CLOEXEC, attributes);
-    vec_push(mounts, (struct jail_mount){.path = xstrdup(path), .fd = fd, .directory = true});
-    return fd < 0 ? fail_errno("cannot mount a new %s", path) : 0;
-}
 
 static bool has_mount(const mount_list *mounts, const char *path)
 {
@@ -68,25 +26,10 @@ static int add_skeleton(mount_list *mounts, const char *path)
 {
     if (has_mount(mounts, path))
         return 0;
-    int result = add_file_system(mounts, path, "tmpfs", NOSUID_NODEV, (const char *[]){"mode", "755", NULL});
+    int result =
+        mounts_add_file_system(mounts, path, "tmpfs", NOSUID_NODEV, (const char *[]){"mode", "755", NULL});
     mounts->at[mounts->count - 1].skeleton = true;
     return result;
-}
-
-static int add_granted(mount_list *mounts, const struct path_grant *grant)
-{
-    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_NOSUID};
-    if (!grant->device)
-        attributes.attr_set |= MOUNT_ATTR_NODEV;
-    /* A device can be written through a read-only mount, which keeps its node from being changed. */
-    if (grant->device || !grant->writable)
-        attributes.attr_set |= MOUNT_ATTR_RDONLY;
-    int fd = open_tree(AT_FDCWD, grant->path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
-    vec_push(mounts,
-             (struct jail_mount){.path = xstrdup(grant->path), .fd = fd, .directory = grant->directory});
-    if (fd < 0 || mount_setattr(fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof(attributes)) < 0)
-        return fail_errno("cannot grant %s", grant->path);
-    return 0;
 }
 
 /*
@@ -110,7 +53,8 @@ static int add_overlay(mount_list *mounts, const char *path, int64_t scratch_siz
                               work_name,  "userxattr", "",         NULL};
 
     if (mkdirat(scratch, "upper", status.st_mode & ACCESSPERMS) < 0 || mkdirat(scratch, "work", 0700) < 0 ||
-        add_file_system(mounts, path, "overlay", NOSUID_NODEV, settings) < 0 || umount2(path, MNT_DETACH) < 0)
+        mounts_add_file_system(mounts, path, "overlay", NOSUID_NODEV, settings) < 0 ||
+        umount2(path, MNT_DETACH) < 0)
         return fail_errno("cannot put an overlay on %s", path);
     return 0;
 }
@@ -161,7 +105,8 @@ static int pin_parents(mount_list *mounts, const struct grants *grants, const ch
     const struct path_grant *outer = grants_find(grants, parent);
     if (!outer || !outer->writable || outer->overlay || has_mount(mounts, parent))
         return 0;
-    return add_granted(mounts, &(struct path_grant){.path = parent, .writable = true, .directory = true});
+    return mounts_add_granted(mounts,
+                              &(struct path_grant){.path = parent, .writable = true, .directory = true});
 }
 
 /* A symbolic link on the way to a read-only grant could be replaced too, so it is mounted on itself. */
@@ -197,22 +142,17 @@ static int add_private_file_systems(mount_list *mounts, int64_t scratch_size)
 {
     AUTO_FREE char *size = xprintf("%" PRId64, scratch_size);
     const char *scratch[] = {"mode", "1777", scratch_size ? "size" : NULL, size, NULL};
-    const char *terminals[] = {"ptmxmode", "666", NULL};
-    const char *none[] = {NULL};
 
-    if (add_skeleton(mounts, "/dev") < 0 ||
-        add_file_system(mounts, "/proc", "proc", NOSUID_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY, none) <
-            0 ||
-        add_file_system(mounts, "/dev/pts", "devpts", MOUNT_ATTR_NOSUID, terminals) < 0 ||
-        add_file_system(mounts, "/dev/shm", "tmpfs", NOSUID_NODEV, scratch) < 0)
+    if (add_skeleton(mounts, "/dev") < 0 || mounts_add_kernel(mounts) < 0 ||
+        mounts_add_file_system(mounts, "/dev/shm", "tmpfs", NOSUID_NODEV, scratch) < 0)
         return -1;
-    return add_file_system(mounts, "/tmp", "tmpfs", NOSUID_NODEV, scratch);
+    return mounts_add_file_system(mounts, "/tmp", "tmpfs", NOSUID_NODEV, scratch);
 }
 
 static int create_mounts(const struct grants *grants, int64_t scratch_size, mount_list *mounts)
 {
     const struct path_grant *root_grant = grants_find(grants, "/");
-    int result = root_grant ? add_granted(mounts, root_grant) : add_skeleton(mounts, "/");
+    int result = root_grant ? mounts_add_granted(mounts, root_grant) : add_skeleton(mounts, "/");
     if (result < 0 || add_private_file_systems(mounts, scratch_size) < 0)
         return -1;
 
@@ -227,8 +167,8 @@ static int create_mounts(const struct grants *grants, int64_t scratch_size, moun
             continue;
         if (!grant->writable && pin_parents(mounts, grants, grant->path) < 0)
             return -1;
-        if ((grant->overlay ? add_overlay(mounts, grant->path, scratch_size) : add_granted(mounts, grant)) <
-            0)
+        if ((grant->overlay ? add_overlay(mounts, grant->path, scratch_size)
+                            : mounts_add_granted(mounts, grant)) < 0)
             return -1;
     }
     vec_each(grant, &grants->paths)
@@ -237,27 +177,9 @@ static int create_mounts(const struct grants *grants, int64_t scratch_size, moun
     return 0;
 }
 
-static void make_parents(const char *path)
-{
-    AUTO_FREE char *parent = path_dirname(path);
-    if (access(parent, F_OK) == 0)
-        return;
-    make_parents(parent);
-    mkdir(parent, 0755);
-}
-
-static void make_mount_point(const struct jail_mount *entry)
-{
-    make_parents(entry->path);
-    if (entry->directory)
-        mkdir(entry->path, 0755);
-    else
-        mknod(entry->path, S_IFREG | 0644, 0);
-}
-
 static void write_setting(const char *path, struct bytes text)
 {
-    make_parents(path);
+    mounts_make_parents(path);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd >= 0) /* otherwise the host's own was granted */
         fd_write(fd, text.data, text.size);
@@ -265,24 +187,15 @@ static void write_setting(const char *path, struct bytes text)
 
 static void add_links_and_settings(const struct grants *grants)
 {
-    static const struct {
-        const char *target, *path;
-    } links[] = {
-        {"/proc/self/fd", "/dev/fd"}, {"fd/0", "/dev/stdin"},    {"fd/1", "/dev/stdout"},
-        {"fd/2", "/dev/stderr"},      {"pts/ptmx", "/dev/ptmx"},
-    };
-    for (size_t i = 0; i < LENGTH(links); i++)
-        if (symlink(links[i].target, links[i].path) < 0)
-            break; /* the host's /dev was granted */
-
-    make_parents(grants->directory);
+    mounts_link_devices();
+    mounts_make_parents(grants->directory);
     mkdir(grants->directory, 0755);
 
     /* A grant that was named through a link must also be reachable by that name. */
     vec_each(grant, &grants->paths) {
         if (access(grant->given_path, F_OK) == 0)
             continue;
-        make_parents(grant->given_path);
+        mounts_make_parents(grant->given_path);
         if (symlink(grant->path, grant->given_path) < 0)
             continue; /* it can still be reached by its real path */
     }
@@ -293,39 +206,12 @@ static void add_links_and_settings(const struct grants *grants)
     }
 }
 
-static int outer_first(const void *left, const void *right)
-{
-    const struct jail_mount *a = left, *b = right;
-    return COMPARE(strlen(a->path), strlen(b->path)) ?: COMPARE(a->order, b->order);
-}
-
-/* Outer mounts are attached first, since a mount hides whatever was attached below its path before. */
-static void sort_mounts(mount_list *mounts)
-{
-    vec_each(entry, mounts)
-        entry->order = (size_t)(entry - mounts->at);
-    vec_sort(mounts, outer_first);
-}
-
 int root_build(const struct grants *grants, int64_t scratch_size)
 {
     AUTO(mount_list) mount_list mounts = {0};
-    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-        return fail_errno("cannot have mounts of its own");
-    if (create_mounts(grants, scratch_size, &mounts) < 0)
+    if (mounts_begin() < 0 || create_mounts(grants, scratch_size, &mounts) < 0 ||
+        mounts_enter_root(&mounts) < 0 || mounts_attach(&mounts) < 0)
         return -1;
-    sort_mounts(&mounts);
-
-    /* pivot_root() needs the new root attached somewhere, and the host's /proc will do. */
-    if (!mounts.at || move_mount(mounts.at[0].fd, "", AT_FDCWD, "/proc", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
-        fchdir(mounts.at[0].fd) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
-        return fail_errno("cannot change the root directory");
-
-    for (const struct jail_mount *entry = mounts.at + 1; entry < mounts.at + mounts.count; entry++) {
-        make_mount_point(entry);
-        if (move_mount(entry->fd, "", AT_FDCWD, entry->path, MOVE_MOUNT_F_EMPTY_PATH) < 0)
-            return fail_errno("cannot mount %s", entry->path);
-    }
     add_links_and_settings(grants);
 
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};

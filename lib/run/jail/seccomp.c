@@ -2,8 +2,8 @@
  * The jail's seccomp filter. It allows every system call except those in the tables below, and hands
  * connect() and listen() to the supervisor (gateway.c).
  *
- * Calls that need a capability are not listed one by one. The jail has no capability, and cannot create a
- * user namespace that would give it any.
+ * Calls that need a capability are not listed one by one. The jail has none over the host, and cannot create
+ * a user namespace that would give it any.
  */
 #include "run/jail/confine.h"
 
@@ -50,13 +50,15 @@ struct deny_rule {
 #define DENY(call, code) {.name = #call, .error = (code)}
 #define DENY_IF(call, code, ...) {.name = #call, .error = (code), .conditions = {__VA_ARGS__}}
 
-static const struct deny_rule common_rules[] = {
-    /* Access to other processes. */
+/* Access to other processes. */
+static const struct deny_rule process_rules[] = {
     DENY(ptrace, EPERM),
     DENY(process_vm_readv, EPERM),
     DENY(process_vm_writev, EPERM),
     DENY(pidfd_getfd, EPERM),
+};
 
+static const struct deny_rule common_rules[] = {
     /* Kernel interfaces that some hosts leave open to unprivileged users. */
     DENY(bpf, EPERM),
     DENY(perf_event_open, EPERM),
@@ -90,7 +92,10 @@ static const struct deny_rule common_rules[] = {
     /* Other address families. Some, such as vsock, ignore network namespaces. */
     DENY_IF(socket, EAFNOSUPPORT, ARG_COMPARES(0, SCMP_CMP_GT, AF_NETLINK)),
     DENY_IF(socket, EAFNOSUPPORT, ARG_COMPARES(0, SCMP_CMP_EQ, AF_KEY)),
+};
 
+/* Ways around the supervisor, which decides what may be reached. */
+static const struct deny_rule peer_rules[] = {
     /* Reaching a peer without connect(): unix datagrams, which SOCK_RAW also gives, and TCP Fast Open. */
     DENY_IF(socket, EACCES, ARG_IS(0, AF_UNIX), ARG_MASKED(1, DGRAM_OR_RAW_MASK, SOCK_DGRAM)),
     DENY_IF(socketpair, EACCES, ARG_IS(0, AF_UNIX), ARG_MASKED(1, DGRAM_OR_RAW_MASK, SOCK_DGRAM)),
@@ -127,6 +132,13 @@ static const struct deny_rule root_rules[] = {
     DENY_IF(openat, EPERM, ARG_HAS(2, O_TMPFILE), ARG_HAS(3, S_ISUID)),
     DENY(openat2, ENOSYS), /* its mode is in memory */
 };
+
+static const struct deny_rule loading_rules[] = {
+    DENY_IF(mmap, EPERM, ARG_HAS(2, PROT_EXEC)),
+    DENY_IF(mprotect, EPERM, ARG_HAS(2, PROT_EXEC)),
+    DENY(execve, EPERM),
+    DENY(execveat, EPERM),
+};
 /* clang-format on */
 
 /* Returns 0 or a negative errno, as libseccomp does. */
@@ -143,13 +155,11 @@ static int add_deny_rules(scmp_filter_ctx filter, const struct deny_rule *rules,
     return 0;
 }
 
-static int add_rules(scmp_filter_ctx filter, bool terminal)
+static int add_rules_for_grants(scmp_filter_ctx filter, bool terminal)
 {
     bool root = getuid() == 0;
-    int error = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+    int error = add_deny_rules(filter, peer_rules, LENGTH(peer_rules));
 
-    if (!error)
-        error = add_deny_rules(filter, common_rules, LENGTH(common_rules));
     if (!error && terminal)
         error = add_deny_rules(filter, terminal_rules, LENGTH(terminal_rules));
     if (!error && root)
@@ -165,7 +175,18 @@ static int add_rules(scmp_filter_ctx filter, bool terminal)
     return error;
 }
 
-int confine_compile(bool terminal, struct buf *filter)
+static int add_rules(scmp_filter_ctx filter, enum confinement confinement)
+{
+    int error = add_deny_rules(filter, common_rules, LENGTH(common_rules));
+
+    if (!error && confinement != CONFINE_SEALED_TRACER)
+        error = add_deny_rules(filter, process_rules, LENGTH(process_rules));
+    if (!error && (confinement == CONFINE_WITH_GRANTS || confinement == CONFINE_WITH_TERMINAL))
+        error = add_rules_for_grants(filter, confinement == CONFINE_WITH_TERMINAL);
+    return error;
+}
+
+static scmp_filter_ctx begin_rules(void)
 {
     /*
      * Setting the level keeps libseccomp from probing the kernel for each feature. A kernel that lacks one
@@ -173,9 +194,16 @@ int confine_compile(bool terminal, struct buf *filter)
      */
     seccomp_api_set(API_LEVEL_NOTIFY);
 
-    scmp_filter_ctx rules = seccomp_init(SCMP_ACT_ALLOW);
+    return seccomp_init(SCMP_ACT_ALLOW);
+}
+
+/* Releases the rules. `error` is the result of adding them. */
+static int export_rules(scmp_filter_ctx rules, int error, struct buf *filter)
+{
     AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
-    int error = rules ? add_rules(rules, terminal) : -ENOMEM;
+
+    if (!error)
+        error = seccomp_attr_set(rules, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
     if (!error)
         error = seccomp_export_bpf(rules, fd);
     seccomp_release(rules);
@@ -187,16 +215,43 @@ int confine_compile(bool terminal, struct buf *filter)
     return 0;
 }
 
+int confine_compile(enum confinement confinement, struct buf *filter)
+{
+    scmp_filter_ctx rules = begin_rules();
+
+    return export_rules(rules, rules ? add_rules(rules, confinement) : -ENOMEM, filter);
+}
+
+int confine_compile_no_loading(struct buf *filter)
+{
+    scmp_filter_ctx rules = begin_rules();
+
+    return export_rules(rules, rules ? add_deny_rules(rules, loading_rules, LENGTH(loading_rules)) : -ENOMEM,
+                        filter);
+}
+
+static struct sock_fprog program_of(struct bytes filter)
+{
+    return (struct sock_fprog){.len = (unsigned short)(filter.size / sizeof(struct sock_filter)),
+                               .filter = (void *)filter.data};
+}
+
+int confine_sealed_calls(struct bytes filter)
+{
+    struct sock_fprog program = program_of(filter);
+
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) != 0)
+        return fail_errno("cannot filter system calls");
+    return 0;
+}
+
 /*
  * This bypasses libseccomp, which lacks FILTER_FLAG_WAIT_KILLABLE_RECV. Without that flag, a signal could
  * restart a connect() that the supervisor is already making.
  */
 int confine_calls(struct bytes filter)
 {
-    struct sock_fprog program = {
-        .len = (unsigned short)(filter.size / sizeof(struct sock_filter)),
-        .filter = (void *)filter.data,
-    };
+    struct sock_fprog program = program_of(filter);
     int fd = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
                           SECCOMP_FILTER_FLAG_NEW_LISTENER | FILTER_FLAG_WAIT_KILLABLE_RECV, &program);
     if (fd < 0 && errno == EINVAL)
@@ -204,15 +259,21 @@ int confine_calls(struct bytes filter)
     return fd < 0 ? fail_errno("cannot filter system calls") : fd;
 }
 
-int confine_privileges(void)
+int confine_privileges(uint64_t kept)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
 
-    /* EINVAL comes after the last capability that this kernel has. */
-    for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
-        capability++;
-    if (errno != EINVAL || syscall(SYS_capset, &header, none) < 0)
+    /* Reading fails after the last capability that this kernel has. */
+    for (unsigned capability = 0; prctl(PR_CAPBSET_READ, capability, 0, 0, 0) >= 0; capability++) {
+        if (kept >> capability & 1) {
+            sets[CAP_TO_INDEX(capability)].effective |= CAP_TO_MASK(capability);
+            sets[CAP_TO_INDEX(capability)].permitted |= CAP_TO_MASK(capability);
+        } else if (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) < 0) {
+            return fail_errno("cannot give up capabilities");
+        }
+    }
+    if (errno != EINVAL || syscall(SYS_capset, &header, sets) < 0)
         return fail_errno("cannot give up capabilities");
     return 0;
 }

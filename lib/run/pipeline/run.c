@@ -258,7 +258,7 @@ int run_record(const struct run_options *options, const claims *list, struct sin
     AUTO(enforcer) struct enforcer *enforcer = options->enforce ? enforcer_new(list, anchor, sink) : NULL;
     AUTO(hash_worker) struct hash_worker *worker =
         hash_worker_new(&plan, enforcer ? enforcer_sink(enforcer) : sink, &cancellation);
-    if (options->evidence)
+    if (options->evidence || options->fingerprints)
         hash_stage_add_fingerprints(hash_worker_stage(worker));
     if (hash_worker_scan(worker, WHEN_BEFORE) < 0)
         return -1;

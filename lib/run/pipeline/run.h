@@ -21,6 +21,7 @@ struct run_options {
     strings hash;            /* more patterns to hash before and after */
     const char *check;       /* a shell command to run before the last hashing */
     struct output *evidence; /* where the judge passes the events on to; may be NULL */
+    bool fingerprints;       /* take those of inputs and logs even without `evidence` */
     bool watches_tests;      /* record what test runners are told and what they report */
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "collect/coredump/cores.h"
+#include "collect/pack/setup.h"
 #include "collect/record/stage.h"
 #include "collect/session/collector.h"
 #include "content/net/flows.h"
@@ -32,6 +33,7 @@ struct recorder_options {
     bool lookups;                      /* stop at stat, access and readlink too */
     const struct flows_options *flows; /* if set, make flows of what goes through sockets */
     struct cores *cores;               /* if set, take the cores of crashes */
+    struct pack_setup *pack;           /* if set, make a pack */
 };
 
 /* `make_stage` may be NULL. */

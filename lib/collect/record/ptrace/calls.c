@@ -27,6 +27,7 @@
 #include "collect/record/ptrace/mount_tables.h"
 #include "collect/record/ptrace/opens.h"
 #include "collect/record/ptrace/operands.h"
+#include "collect/record/ptrace/packing.h"
 #include "collect/record/ptrace/replacements.h"
 #include "collect/record/ptrace/sockets.h"
 #include "collect/record/ptrace/tasks.h"
@@ -256,6 +257,7 @@ void call_entered(struct tracer *tracer, struct traced_task *task, const struct 
     load_call(tracer, task, info);
     const struct call_plan *plan = &tracer->setup->plans[call->rule];
     call->awaited = false;
+    call->packing_awaits = false;
     if (task->process->awaiting_exec && plan->syscall->rule.action != ACTION_EXEC)
         return;
 
@@ -268,6 +270,9 @@ void call_entered(struct tracer *tracer, struct traced_task *task, const struct 
         enter_by_role(tracer, task, plan->role);
         call->awaited |= enter_by_action(tracer, task);
     }
+
+    if (tracer->packing)
+        packing_call_entered(tracer, task);
 
     /* Without a filter the return stops anyway, and it shows whether the call failed. */
     call->only_counted =
@@ -487,6 +492,8 @@ void call_returned(struct tracer *tracer, struct traced_task *task, int64_t resu
     enum event_type type = pending_syscall(tracer, task)->type;
     bool awaited = call->awaited;
 
+    if (call->packing_awaits)
+        packing_call_returned(tracer, task, result);
     if (is_error(result) && (awaited ? is_counted(tracer, call) : call->only_counted))
         tracer->counts[call->rule].errors++;
     call->awaited = false;

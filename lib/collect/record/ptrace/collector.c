@@ -265,6 +265,8 @@ static void choose_stops(struct tracer_setup *setup)
         .descriptors = !options->lean || options->flows,
         .memory = !options->lean || options->needs_memory,
         .lookups = options->lookups,
+        .packs = options->pack,
+        .replays = options->pack && options->pack->guide,
     };
     filter_plan_calls(&setup->choice, setup->plans);
 }

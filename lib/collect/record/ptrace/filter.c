@@ -5,9 +5,11 @@
 #include "collect/record/ptrace/filter.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -106,6 +108,8 @@ void filter_plan_calls(const struct stop_choice *choice, struct call_plan plans[
                 plan->role = roles[i].role;
         if (plan->role)
             plan->stop = stop_if(plan->role != CALL_ROLE_PIPE || choice->descriptors);
+        if (choice->packs)
+            plan->pack = pack_rule_of(index, choice->replays);
     }
 }
 
@@ -143,6 +147,44 @@ static int pass_harmless_uses(scmp_filter_ctx filter, int number, const struct c
     }
 }
 
+static int pass_other_clocks(scmp_filter_ctx filter, int number)
+{
+    static const int clocks[] = {CLOCK_MONOTONIC, CLOCK_MONOTONIC_COARSE,   CLOCK_MONOTONIC_RAW,
+                                 CLOCK_BOOTTIME,  CLOCK_PROCESS_CPUTIME_ID, CLOCK_THREAD_CPUTIME_ID};
+    int error = 0;
+
+    for (size_t i = 0; i < LENGTH(clocks) && !error; i++)
+        error = pass_if(filter, number, ARG1, UINT32_MAX, clocks[i]);
+    return error;
+}
+
+/* The C library asks for the wall clock even when it waits without a deadline. */
+static int pass_futex_without_deadline(scmp_filter_ctx filter, int number)
+{
+    static const int relative[] = {FUTEX_WAIT,    FUTEX_WAKE,        FUTEX_REQUEUE,    FUTEX_CMP_REQUEUE,
+                                   FUTEX_WAKE_OP, FUTEX_WAIT_BITSET, FUTEX_WAKE_BITSET};
+    struct scmp_arg_cmp no_timeout = {.arg = ARG4 - ARG1, .op = SCMP_CMP_EQ, .datum_a = 0};
+    int error = seccomp_rule_add_exact_array(filter, SCMP_ACT_ALLOW, number, 1, &no_timeout);
+
+    for (size_t i = 0; i < LENGTH(relative) && !error; i++)
+        error = pass_if(filter, number, ARG2, ~(uint32_t)FUTEX_PRIVATE_FLAG, relative[i]);
+    return error;
+}
+
+/* For a call that makes no event, and that a pack may need. */
+static int pass_what_pack_ignores(scmp_filter_ctx filter, int number, const struct call_plan *plan)
+{
+    if (plan->pack.action == PACK_CLOCK_GETTIME)
+        return pass_other_clocks(filter, number);
+    if (plan->pack.action == PACK_FUTEX)
+        return pass_futex_without_deadline(filter, number);
+    if (plan->pack.flags)
+        return pass_if(filter, number, plan->pack.flags, TIMER_ABSTIME, 0);
+    if (plan->syscall->rule.action == ACTION_LOOKUP && plan->syscall->flags)
+        return pass_harmless_uses(filter, number, plan);
+    return 0;
+}
+
 static int add_rules(scmp_filter_ctx filter, const struct call_plan plans[RULE_COUNT])
 {
     int error = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_TRACE(0));
@@ -150,7 +192,9 @@ static int add_rules(scmp_filter_ctx filter, const struct call_plan plans[RULE_C
         error = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, OPTIMIZE_BINARY_TREE);
 
     for (int number = 0; number < SYSCALL_LIMIT && !error; number++) {
-        if (plans[number].stop == STOP_NEVER)
+        if (plans[number].stop == STOP_NEVER && pack_rule_stops(&plans[number].pack))
+            error = pass_what_pack_ignores(filter, number, &plans[number]);
+        else if (plans[number].stop == STOP_NEVER)
             error = seccomp_rule_add_exact(filter, SCMP_ACT_ALLOW, number, 0);
         else if (plans[number].stop == STOP_SOMETIMES)
             error = pass_harmless_uses(filter, number, &plans[number]);

@@ -1,14 +1,15 @@
 /* Decides at which system calls a traced thread stops, and makes the seccomp filter that stops it there. */
 #pragma once
 
-#include "collect/record/tracker/syscalls.h"
+#include "collect/record/ptrace/pack_rules.h"
 
 /* What a recording needs besides the calls that name, change or run a file, or reach a peer. */
 struct stop_choice {
-    bool reads;       /* read, recv and their relatives */
-    bool descriptors; /* close, dup and the like */
-    bool lookups;     /* stat, access and readlink */
-    bool memory;      /* every call that changes an address space */
+    bool reads;          /* read, recv and their relatives */
+    bool descriptors;    /* close, dup and the like */
+    bool lookups;        /* stat, access and readlink */
+    bool memory;         /* every call that changes an address space */
+    bool packs, replays; /* those that make no event, but that pack_rules.h has a rule for */
 };
 
 enum stop_rule {
@@ -42,6 +43,7 @@ struct call_plan {
     const struct syscall *syscall;
     enum stop_rule stop;
     enum call_role role;
+    struct pack_rule pack;
 };
 
 /* Fills in a plan for each index of a rule. */

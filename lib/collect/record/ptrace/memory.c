@@ -166,3 +166,24 @@ bool memory_append_data(struct traced_task *task, const memory_spans *spans, uin
     }
     return !size;
 }
+
+bool memory_write(const struct traced_task *task, uint64_t address, struct bytes data)
+{
+    struct iovec ours = {(void *)data.data, data.size};
+    struct iovec theirs = {(void *)address, data.size}; /* NOLINT(performance-no-int-to-ptr) */
+
+    return process_vm_writev(task->tid, &ours, 1, &theirs, 1, 0) == (ssize_t)data.size;
+}
+
+void memory_write_data(const struct traced_task *task, const memory_spans *spans, uint64_t offset,
+                       struct bytes data)
+{
+    vec_each(span, spans) {
+        uint64_t skipped = MIN(offset, span->size);
+        size_t size = MIN(data.size, span->size - skipped);
+
+        memory_write(task, span->address + skipped, (struct bytes){data.data, size});
+        offset -= skipped;
+        data = (struct bytes){data.data + size, data.size - size};
+    }
+}

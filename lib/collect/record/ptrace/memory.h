@@ -40,3 +40,9 @@ void memory_list_data(struct traced_task *task, enum data_layout layout, size_t 
 /* Appends `size` bytes from `offset` of the data that `spans` hold. Returns whether it got them all. */
 bool memory_append_data(struct traced_task *task, const memory_spans *spans, uint64_t offset, size_t size,
                         struct buf *out);
+
+/* Writes to memory that the thread itself could write. Returns whether all of it was written. */
+bool memory_write(const struct traced_task *task, uint64_t address, struct bytes data);
+/* The same at `offset` of the data that `spans` hold. */
+void memory_write_data(const struct traced_task *task, const memory_spans *spans, uint64_t offset,
+                       struct bytes data);

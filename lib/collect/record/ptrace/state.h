@@ -86,12 +86,14 @@ struct traced_process {
 
     uint64_t heap_start; /* 0 until it is needed */
 
-    bool peak_reported; /* as it exited */
-    bool awaiting_exec; /* it is the command, and is still running our own code */
-    bool shares_files;  /* with another process, as after CLONE_FILES */
-    bool every_call;    /* our filter cannot be relied on, or it has none; see calls.c */
-    bool hidden;        /* it has asked not to be dumpable, and stops at every call too */
-    bool files_kept;    /* each file that it can change without a blind spot has `kept` */
+    bool peak_reported;        /* as it exited */
+    bool awaiting_exec;        /* it is the command, and is still running our own code */
+    bool shares_files;         /* with another process, as after CLONE_FILES */
+    bool every_call;           /* our filter cannot be relied on, or it has none; see calls.c */
+    bool hidden;               /* it has asked not to be dumpable, and stops at every call too */
+    bool reads_randomness;     /* it may have /dev/urandom or the like open, whose reads a pack needs */
+    bool stops_for_randomness; /* so it stops at every call, since the filter lets reads pass */
+    bool files_kept;           /* each file that it can change without a blind spot has `kept` */
 };
 
 /* The mounts and the root directory that a thread has. */
@@ -117,6 +119,8 @@ struct pending_call {
     bool awaited;      /* its return is wanted */
     bool denied;       /* the kernel has refused us something of it, as for a process that is not dumpable */
     bool compat;
+    bool packing_awaits;          /* packing.c wants its return, whether or not `awaited` is set */
+    bool held;                    /* the task stays stopped until packing.c resumes it */
     bool wanted;                  /* it is to make events */
     bool replacing;               /* it is counted in a struct replacement */
     uint64_t replacements_before; /* the process's `replacement_count` on entry */
@@ -131,8 +135,9 @@ struct pending_call {
         uint64_t position;
     } descriptors[2]; /* what the operands led to on entry */
 
-    uint64_t flags;        /* of an open or a clone */
-    size_t argument_count; /* of an exec; SIZE_MAX if it is not known */
+    uint64_t flags;           /* of an open or a clone */
+    struct timespec deadline; /* as the command gave it, while a replay has put another in its place */
+    size_t argument_count;    /* of an exec; SIZE_MAX if it is not known */
 
     /* For an open with O_CREAT. */
     enum {
@@ -147,7 +152,8 @@ struct pending_call {
 struct traced_task {
     pid_t tid;
     struct traced_process *process;
-    bool exiting; /* it has come to its PTRACE_EVENT_EXIT stop */
+    bool exiting;               /* it has come to its PTRACE_EVENT_EXIT stop */
+    struct live_thread *packed; /* NULL unless a pack is being made */
     struct task_view view;
     struct pending_call call;
     struct transfer_slot slots[BATCH_SLOTS];
@@ -175,7 +181,8 @@ struct tracer {
     struct map early_tasks; /* the wait status of each that stopped or ended before its creator reported it */
     struct mount_tables *mount_tables;
     struct pairing pairing;
-    struct cores cores; /* with our own descriptors; `slots` is NULL if no cores are wanted */
+    struct packing *packing; /* NULL unless a pack is being made */
+    struct cores cores;      /* with our own descriptors; `slots` is NULL if no cores are wanted */
     struct call_totals counts[RULE_COUNT];
 
     bool mprotect_matters; /* a file that is open for writing has been mapped shared but read-only */

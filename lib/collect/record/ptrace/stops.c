@@ -14,6 +14,7 @@
 
 #include "collect/record/ptrace/calls.h"
 #include "collect/record/ptrace/lifecycle.h"
+#include "collect/record/ptrace/packing.h"
 #include "collect/record/ptrace/tasks.h"
 
 /* With PTRACE_O_TRACESYSGOOD, the signal of a syscall-stop. */
@@ -66,6 +67,9 @@ static bool on_call(struct tracer *tracer, struct traced_task *task)
         call_entered(tracer, task, &info);
     call->entered = info.op == PTRACE_SYSCALL_INFO_ENTRY;
 
+    if (call->held)
+        return false;
+
     /* That took long enough for the exit of another thread to come between. */
     return task->process->threads == 1 || read_call(task, &info);
 }
@@ -83,7 +87,9 @@ static void add_child(struct tracer *tracer, struct traced_task *parent, pid_t t
 {
     AUTO_FREE int *early_status = map_remove(&tracer->early_tasks, KEY(tid));
 
-    clone_succeeded(tracer, parent, tid);
+    struct traced_task *child = clone_succeeded(tracer, parent, tid);
+    if (tracer->packing)
+        packing_cloned(tracer, parent, child);
     if (early_status)
         vec_push(&tracer->reports, (struct wait_report){tid, *early_status});
 }
@@ -131,7 +137,15 @@ static void on_exit_stop(struct tracer *tracer, struct traced_task *task)
         call_returned(tracer, task, result);
 
     task->call.awaited = false;
+    task->call.held = false;
     task_exiting(tracer, task, (int)event_message(task->tid));
+}
+
+static void remove_task(struct tracer *tracer, struct traced_task *task)
+{
+    if (tracer->packing)
+        packing_task_ended(tracer, task);
+    task_remove(tracer, task);
 }
 
 /* Whichever thread made the call now has the leader's id. The leader is gone, and nothing reports that. */
@@ -142,12 +156,14 @@ static struct traced_task *on_exec(struct tracer *tracer, struct traced_task *le
     pid_t old_tid = task->tid;
 
     if (task != leader) {
-        task_remove(tracer, leader);
+        remove_task(tracer, leader);
         map_remove(&tracer->tasks, KEY(old_tid));
         map_put(&tracer->tasks, KEY(pid))->value = task;
         task->tid = pid;
     }
     exec_succeeded(tracer, task, old_tid);
+    if (tracer->packing)
+        packing_executed(tracer, task);
     return task;
 }
 
@@ -172,7 +188,7 @@ static void on_end(struct tracer *tracer, struct traced_task *task, int wait_sta
         call_cut_short(tracer, task);
     pairing_end(&tracer->pairing);
     task_ended(tracer, task, wait_status);
-    task_remove(tracer, task);
+    remove_task(tracer, task);
 }
 
 /* The thread that has opened a forbidden file never returns from that call. */

@@ -93,7 +93,8 @@ void task_interrupt_siblings(const struct tracer *tracer, const struct traced_ta
 
 void task_resume(const struct traced_task *task, int signal)
 {
-    bool stops_at_calls = task->call.awaited || task->process->every_call || task->process->hidden;
+    bool stops_at_calls = task->call.awaited || task->call.packing_awaits || task->process->every_call ||
+                          task->process->hidden || task->process->stops_for_randomness;
 
     task_request(stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, 0, (uint64_t)signal);
 }
@@ -127,6 +128,22 @@ void task_set_first_argument(const struct traced_task *task, uint64_t value)
     task_request(PTRACE_POKEUSER, task->tid, offset, value);
 }
 
+void task_set_result(const struct traced_task *task, int64_t result)
+{
+    task_request(PTRACE_POKEUSER, task->tid, offsetof(struct user_regs_struct, rax), (uint64_t)result);
+}
+
+void task_skip_call(const struct traced_task *task, int64_t result)
+{
+    task_request(PTRACE_POKEUSER, task->tid, offsetof(struct user_regs_struct, orig_rax), (uint64_t)-1);
+    task_set_result(task, result);
+}
+
+uint64_t registers_stack_pointer(const struct user_regs_struct *registers)
+{
+    return registers->rsp;
+}
+
 #else
 
 /* One register holds the first argument and then the result, so a call that never ran looks as if it had
@@ -150,6 +167,25 @@ void task_set_first_argument(const struct traced_task *task, uint64_t value)
 
     registers.regs[0] = value;
     task_request(PTRACE_SETREGSET, task->tid, NT_PRSTATUS, (uintptr_t)&set);
+}
+
+void task_set_result(const struct traced_task *task, int64_t result)
+{
+    task_set_first_argument(task, (uint64_t)result);
+}
+
+void task_skip_call(const struct traced_task *task, int64_t result)
+{
+    int number = -1;
+    struct iovec set = {&number, sizeof(number)};
+
+    task_request(PTRACE_SETREGSET, task->tid, NT_ARM_SYSTEM_CALL, (uintptr_t)&set);
+    task_set_result(task, result);
+}
+
+uint64_t registers_stack_pointer(const struct user_regs_struct *registers)
+{
+    return registers->sp;
 }
 
 #endif

@@ -23,5 +23,10 @@ void task_resume(const struct traced_task *task, int signal);
 bool task_read_registers(const struct traced_task *task, struct user_regs_struct *registers);
 /* What the call returned, for a task that is being ended inside it. Returns false if that is not known. */
 bool task_read_result(const struct traced_task *task, int64_t *result);
+/* For a task that has entered a call: the kernel does not make the call, and it returns this. */
+void task_skip_call(const struct traced_task *task, int64_t result);
+/* For a task that is stopped at the return of a call. */
+void task_set_result(const struct traced_task *task, int64_t result);
+uint64_t registers_stack_pointer(const struct user_regs_struct *registers);
 /* Changes an argument that the kernel has yet to read. */
 void task_set_first_argument(const struct traced_task *task, uint64_t value);

@@ -38,6 +38,7 @@
 #include "base/host.h"
 #include "collect/record/ptrace/lifecycle.h"
 #include "collect/record/ptrace/mount_tables.h"
+#include "collect/record/ptrace/packing.h"
 #include "collect/record/ptrace/stops.h"
 #include "collect/record/ptrace/tasks.h"
 
@@ -46,9 +47,7 @@
 #define STAT_ARG_START 48
 #define STAT_ARG_END 49
 /* The tracer's end of the socket to the recorder. */
-#define RECORDER_FD 3
-/* The files for cores, if there are any, follow it. */
-#define FIRST_CORE_FD (RECORDER_FD + 1)
+#define RECORDER_FD FIRST_KEPT_FD
 #define ALARM_INTERVAL_MICROSECONDS 1000
 /* waitpid always finds the same task first, so one that stops again at once could starve the others. Once in
  * this many rounds, all that are waiting get their turn. */
@@ -94,24 +93,27 @@ static void handle_signals(void)
     fcntl(RECORDER_FD, F_SETFL, O_ASYNC);
 }
 
-/* Each is first copied above its new place, so that none can replace another that has yet to be moved. */
 static void keep_only_own_fds(struct tracer *tracer, struct tracer_setup *setup)
 {
-    const struct cores *cores = setup->options->cores;
-    int end = FIRST_CORE_FD + (cores ? CORE_LIMIT : 0);
-    int copies[1 + CORE_LIMIT];
+    const struct recorder_options *options = setup->options;
+    VEC(int *) kept = {0};
 
-    for (int fd = RECORDER_FD; fd < end; fd++)
-        copies[fd - RECORDER_FD] = fcntl(
-            cores && fd >= FIRST_CORE_FD ? cores->fds[fd - FIRST_CORE_FD] : setup->socket, F_DUPFD, end);
-    for (int fd = RECORDER_FD; fd < end; fd++)
-        dup2(copies[fd - RECORDER_FD], fd);
-    closefrom(end);
+    vec_push(&kept, &setup->socket);
+    for (int i = 0; options->cores && i < CORE_LIMIT; i++) {
+        tracer->cores.fds[i] = options->cores->fds[i];
+        vec_push(&kept, &tracer->cores.fds[i]);
+    }
+    tracer->cores.slots = options->cores ? options->cores->slots : NULL;
 
-    setup->socket = RECORDER_FD;
-    for (int i = 0; cores && i < CORE_LIMIT; i++)
-        tracer->cores.fds[i] = FIRST_CORE_FD + i;
-    tracer->cores.slots = cores ? cores->slots : NULL;
+    if (options->pack) {
+        vec_push(&kept, &options->pack->index);
+        vec_push(&kept, &options->pack->blobs);
+    }
+    if (options->pack && options->pack->guide)
+        vec_push(&kept, &options->pack->guide->steering.last_pid);
+
+    fds_keep_only(kept.at, (int)kept.count);
+    free(kept.at);
 }
 
 /* The tracer may outlive the recorder, and must then hold nothing of it: no pipe, terminal or directory. */
@@ -242,6 +244,8 @@ static bool start(struct tracer *tracer, struct tracer_setup *setup)
     tracer->mount_tables = mount_tables_new();
     tracer->can_borrow = greeting.can_borrow;
     setup->captures_traffic &= greeting.can_borrow;
+    if (setup->options->pack)
+        tracer->packing = packing_new(setup->options->pack, task_find(tracer, setup->scope->pid));
 
     for (size_t i = 0; forbidden && i < forbidden->count; i++) {
         uint64_t key[] = {forbidden->at[i].device, forbidden->at[i].inode};
@@ -310,6 +314,8 @@ static void finish(struct tracer *tracer)
     pairing_end(&tracer->pairing);
     signal(SIGIO, SIG_IGN);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    if (tracer->packing)
+        packing_finish(tracer);
 
     for (unsigned rule = 0; rule < RULE_COUNT; rule++) {
         if (!tracer->counts[rule].calls)

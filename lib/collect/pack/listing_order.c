@@ -1,0 +1,92 @@
+/*
+ * A listing is recognised by its set of names. That works if one call returns the whole directory, which
+ * holds for some 800 names. A larger one from before the run is still in order, since the root is built so.
+ */
+#include "collect/pack/listing_order.h"
+
+#include <dirent.h>
+
+#define NAME_OFFSET offsetof(struct dirent64, d_name)
+/* "." and "..". */
+#define EMPTY_COUNT 2
+
+struct listed_name {
+    size_t offset, size; /* of its record */
+    uint32_t key;
+};
+
+typedef VEC(struct listed_name) listed_names;
+
+static void listed_names_cleanup(listed_names *names)
+{
+    free(names->at);
+}
+
+/* Another thread can have written anything to the buffer. */
+static bool parse(struct bytes entries, listed_names *names)
+{
+    for (size_t offset = 0; offset < entries.size;) {
+        unsigned short size;
+
+        if (entries.size - offset <= NAME_OFFSET)
+            return false;
+        memcpy(&size, entries.data + offset + offsetof(struct dirent64, d_reclen), sizeof(size));
+        if (size <= NAME_OFFSET || size > entries.size - offset)
+            return false;
+
+        const char *name = entries.data + offset + NAME_OFFSET;
+        vec_push(names, (struct listed_name){
+                            .offset = offset,
+                            .size = size,
+                            .key = pack_key((struct bytes){name, strnlen(name, size - NAME_OFFSET)})});
+        offset += size;
+    }
+    return true;
+}
+
+static bool reorder(struct buf *entries, const listed_names *names, struct bytes keys)
+{
+    const size_t position = offsetof(struct dirent64, d_off);
+    AUTO(buf) struct buf ordered = {0};
+    struct map by_key = {0};
+    size_t count = 0;
+
+    vec_each(name, names)
+        map_put(&by_key, KEY(name->key))->value = name;
+
+    for (; count < names->count; count++) {
+        const struct listed_name *name =
+            map_remove(&by_key, (struct bytes){keys.data + count * sizeof(uint32_t), sizeof(uint32_t)});
+        if (!name)
+            break;
+
+        /* Each place keeps its d_off, from which a later call would go on. */
+        buf_add(&ordered, entries->data + name->offset, name->size);
+        memcpy(ordered.data + ordered.size - name->size + position,
+               entries->data + names->at[count].offset + position, sizeof(off64_t));
+    }
+    map_clear(&by_key, NULL);
+
+    if (count < names->count || !ordered.data)
+        return false;
+    memcpy(entries->data, ordered.data, ordered.size);
+    return true;
+}
+
+bool listing_order_repeat(struct readings *readings, struct live_thread *thread, struct buf *entries)
+{
+    AUTO(listed_names) listed_names names = {0};
+    AUTO(buf) struct buf keys = {0};
+    uint32_t sum = 0;
+    if (!parse(buf_bytes(entries), &names) || names.count <= EMPTY_COUNT)
+        return false;
+
+    vec_each(name, &names) {
+        buf_add(&keys, &name->key, sizeof(name->key));
+        sum += name->key;
+    }
+
+    struct bytes shown = readings_data(readings, thread, READING_SOURCE_LISTING, sum, buf_bytes(&keys));
+    return shown.size == keys.size && !bytes_equal(shown, buf_bytes(&keys)) &&
+           reorder(entries, &names, shown);
+}

@@ -1,0 +1,35 @@
+/* What a pack needs of each system call. */
+#pragma once
+
+#include "collect/record/tracker/syscalls.h"
+
+enum pack_action {
+    PACK_NOTHING,
+    PACK_PATHS,       /* walk the paths that the call's rule names */
+    PACK_LOOK,        /* walk the path in `argument`, for a call whose rule has none */
+    PACK_ENTER,       /* chdir */
+    PACK_SOCKET_PATH, /* bind and connect */
+    PACK_LISTING,     /* getdents64 */
+    PACK_TIME,
+    PACK_GETTIMEOFDAY,
+    PACK_CLOCK_GETTIME,
+    PACK_GETRANDOM,
+    PACK_READ, /* it matters only in a process that has opened a source of random bytes */
+    PACK_UNAME,
+    PACK_AFFINITY,
+    PACK_REFUSE,   /* it would hide the files that the command uses, and programs do without it */
+    PACK_FUTEX,    /* PACK_DEADLINE, for some of its operations */
+    PACK_DEADLINE, /* in a replay, `argument` points to a time that may be by the command's clock */
+};
+
+struct pack_rule {
+    enum pack_action action;
+    uint8_t argument; /* ARG1 or the like */
+    uint8_t flags;    /* the argument that has TIMER_ABSTIME, if the time need not be absolute */
+    uint8_t offset;   /* of the struct timespec in what `argument` points to */
+};
+
+/* `index` is that of the call's rule. */
+struct pack_rule pack_rule_of(unsigned index, bool replays);
+/* Whether the filter must stop the call for the pack's sake: always, or for some arguments. */
+bool pack_rule_stops(const struct pack_rule *rule);

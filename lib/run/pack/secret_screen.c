@@ -1,0 +1,331 @@
+/*
+ * What is left out may make a replay diverge, so these rules are narrower than those of ks-redact. A test's
+ * own keys and passwords are in source files, and stay.
+ */
+#include "run/pack/secret_screen.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+
+#include "base/glob.h"
+#include "base/path.h"
+#include "report/redact/secrets.h"
+
+/* A shorter value, such as "postgres", is in many files that have nothing to do with the secret. */
+#define SEARCHED_VALUE_LENGTH 16
+
+/* In any directory, since a CI job's home can be anywhere. A directory stands for all that is in it. */
+static const char *const credential_names[] = {
+    ".ssh",
+    ".gnupg",
+    ".password-store",
+    ".local/share/keyrings",
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    "id_ecdsa_sk",
+    "id_ed25519_sk",
+    ".netrc",
+    ".git-credentials",
+    ".config/git/credentials",
+    "git-credentials-*.config",
+    ".config/gh/hosts.yml",
+    ".config/glab-cli",
+    ".env",
+    ".env.local",
+    ".env.*.local",
+    ".env.production",
+    ".envrc",
+    ".aws/credentials",
+    ".aws/sso",
+    ".aws/cli/cache",
+    ".azure",
+    ".config/gcloud",
+    "gha-creds-*.json",
+    ".boto",
+    ".s3cfg",
+    ".config/rclone/rclone.conf",
+    ".kube/config",
+    ".docker/config.json",
+    "containers/auth.json",
+    ".vault-token",
+    ".terraformrc",
+    "credentials.tfrc.json",
+    ".config/sops",
+    ".pypirc",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    "composer/auth.json",
+    ".composer/auth.json",
+    ".m2/settings-security.xml",
+    ".pgpass",
+    ".my.cnf",
+    ".mylogin.cnf",
+    ".Xauthority",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    "huggingface/token",
+    "huggingface/stored_tokens",
+};
+
+static const char *const credential_paths[] = {
+    "/etc/shadow*",         "/etc/gshadow*",    "/etc/ssh/*_key",      "/etc/ssl/private",
+    "/etc/pki/tls/private", "/etc/krb5.keytab", "/etc/apt/auth.conf*", "/etc/apt/auth.conf.d",
+    "/run/secrets",         "/var/run/secrets", "/run/credentials",    "/tmp/krb5cc_*",
+};
+
+/* Settings that a run depends on, and to which CI services and package tools add tokens. */
+static const char *const settings_names[] = {
+    ".git/config",
+    ".git/modules/**/config",
+    ".gitconfig",
+    ".config/git/config",
+    ".npmrc",
+    "npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "pip.conf",
+    "uv.toml",
+    ".condarc",
+    ".cargo/config",
+    ".cargo/config.toml",
+    ".bundle/config",
+    ".m2/settings.xml",
+    "gradle.properties",
+    "NuGet.Config",
+    ".aws/config",
+    ".curlrc",
+    ".wgetrc",
+    ".env.*",
+};
+
+/* A variable's name has one of the first anywhere, or one of the second as a word. */
+static const char *const secret_parts[] = {"TOKEN",      "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE",
+                                           "CREDENTIAL", "COOKIE", "APIKEY",   "WEBHOOK"};
+static const char *const secret_words[] = {"KEY",   "KEYS", "PASS", "PWD", "AUTH",   "AUTHORIZATION",
+                                           "CREDS", "PAT",  "DSN",  "JWT", "SESSION"};
+static const char *const harmless_variables[] = {"PWD", "XDG_SESSION_*", "DESKTOP_SESSION",
+                                                 "DBUS_SESSION_BUS_ADDRESS"};
+static const char *const harmless_values[] = {"", "0", "1", "true", "false", "yes", "no", "on", "off"};
+
+struct secret_screen {
+    struct pack_screen files;
+    globs excluded, included, credentials, settings;
+    strings values; /* of the secret variables, where they are long enough to search for */
+    struct buf environment, hidden_variables;
+};
+
+static const struct secret_screen *screen_of(const struct pack_screen *files)
+{
+    return CONTAINER_OF(files, struct secret_screen, files);
+}
+
+/* A pattern that matches a directory covers what is in it. */
+static bool matches_or_is_below(const globs *set, const char *path)
+{
+    AUTO_FREE char *prefix = xstrdup(path);
+
+    for (char *end = strchr(prefix, '\0'); set->count && end && end > prefix; end = strrchr(prefix, '/')) {
+        *end = '\0';
+        if (globs_match(set, prefix))
+            return true;
+    }
+    return false;
+}
+
+static enum omission screen_path(const struct pack_screen *files, const char *path)
+{
+    const struct secret_screen *screen = screen_of(files);
+
+    if (matches_or_is_below(&screen->excluded, path) && !globs_exclude(&screen->excluded, path))
+        return OMISSION_EXCLUDED;
+    if (matches_or_is_below(&screen->included, path))
+        return OMISSION_NONE;
+
+    /* A Python environment is often called .env, and only a file of that name has secrets. */
+    const char *environment = strstr(path, "/.env/");
+    return matches_or_is_below(&screen->credentials, environment ? environment + strlen("/.env") : path)
+               ? OMISSION_CREDENTIAL
+               : OMISSION_NONE;
+}
+
+static bool has_recognisable_secret(struct bytes text)
+{
+    AUTO(secrets) struct secrets *secrets = secrets_new();
+
+    secrets_learn(secrets, text);
+    return secrets_count(secrets) > 0 || memmem(text.data, text.size, "<password>", strlen("<password>"));
+}
+
+bool secret_screen_finds_value(const struct secret_screen *screen, struct bytes data)
+{
+    vec_each(value, &screen->values)
+        if (data.size && memmem(data.data, data.size, *value, strlen(*value)))
+            return true;
+    return false;
+}
+
+static enum omission screen_contents(const struct pack_screen *files, const char *path, struct bytes head)
+{
+    const struct secret_screen *screen = screen_of(files);
+    bool has_secret = secret_screen_finds_value(screen, head) ||
+                      (globs_match(&screen->settings, path) && has_recognisable_secret(head));
+
+    return has_secret && !matches_or_is_below(&screen->included, path) ? OMISSION_SECRET : OMISSION_NONE;
+}
+
+/* Variables. */
+
+static bool matches_name(const strings *patterns, const char *name)
+{
+    vec_each(pattern, patterns)
+        if (glob_match_word(*pattern, name))
+            return true;
+    return false;
+}
+
+static bool has_secret_name(const char *name)
+{
+    AUTO_FREE char *words = xstrdup(name);
+
+    for (size_t i = 0; i < LENGTH(harmless_variables); i++)
+        if (glob_match_word(harmless_variables[i], name))
+            return false;
+    for (size_t i = 0; i < LENGTH(secret_parts); i++)
+        if (strcasestr(name, secret_parts[i]))
+            return true;
+    for (char *rest = words, *word; (word = strsep(&rest, "_-.:/"));)
+        for (size_t i = 0; i < LENGTH(secret_words); i++)
+            if (strcasecmp(word, secret_words[i]) == 0)
+                return true;
+    return false;
+}
+
+static bool is_harmless_value(const char *value)
+{
+    for (size_t i = 0; i < LENGTH(harmless_values); i++)
+        if (strcasecmp(value, harmless_values[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_worth_searching_for(const char *value)
+{
+    bool has_digit = false, has_letter = false;
+
+    for (const char *c = value; *c; c++) {
+        has_digit |= isdigit((uint8_t)*c) != 0;
+        has_letter |= isalpha((uint8_t)*c) != 0;
+    }
+    return has_digit && has_letter && strlen(value) >= SEARCHED_VALUE_LENGTH;
+}
+
+/* `known` has learned from the values of the earlier variables. */
+static bool is_secret(struct secret_screen *screen, struct secrets *known, const char *name,
+                      const char *value)
+{
+    AUTO(buf) struct buf scrubbed = {0};
+    struct stat status;
+
+    /* Such a variable says where the secret is, as GOOGLE_APPLICATION_CREDENTIALS does. */
+    if (has_secret_name(name) && *value == '/' && stat(value, &status) == 0) {
+        if (S_ISREG(status.st_mode)) {
+            AUTO_FREE char *path = path_absolute("/", value);
+            globs_add_path(&screen->credentials, path);
+        }
+        return false;
+    }
+
+    secrets_learn(known, bytes_of(value));
+    secrets_scrub(known, &scrubbed, bytes_of(value), false);
+    return !bytes_equal(buf_bytes(&scrubbed), bytes_of(value)) ||
+           (has_secret_name(name) && !is_harmless_value(value));
+}
+
+static void screen_variables(struct secret_screen *screen, const struct screen_options *options,
+                             char *const *environment)
+{
+    AUTO(secrets) struct secrets *known = secrets_new();
+    AUTO(strings) strings candidates = {0};
+
+    for (char *const *variable = environment; *variable; variable++) {
+        AUTO_FREE char *name = xmemdup(*variable, strcspn(*variable, "="));
+        const char *value = *variable + strlen(name);
+
+        value += *value == '=';
+        bool secret = !matches_name(&options->included, name) && is_secret(screen, known, name, value);
+        if (secret && is_worth_searching_for(value))
+            strings_add(&screen->values, value);
+        if (secret || matches_name(&options->excluded, name))
+            buf_item(&screen->hidden_variables, name);
+        else
+            strings_add(&candidates, *variable);
+    }
+
+    /* A secret is often a part of another variable too, such as a URL. */
+    vec_each(variable, &candidates) {
+        AUTO_FREE char *name = xmemdup(*variable, strcspn(*variable, "="));
+
+        if (secret_screen_finds_value(screen, bytes_of(*variable)) && !matches_name(&options->included, name))
+            buf_item(&screen->hidden_variables, name);
+        else
+            buf_item(&screen->environment, *variable);
+    }
+}
+
+static void add_anywhere(globs *set, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *pattern = xprintf("/**/%s", names[i]);
+        globs_add(set, "/", pattern);
+    }
+}
+
+struct secret_screen *secret_screen_new(const struct screen_options *options, const char *directory,
+                                        char *const *environment)
+{
+    struct secret_screen *screen = NEW(struct secret_screen);
+
+    screen->files = (struct pack_screen){screen_path, screen_contents};
+    globs_add_typed(&screen->excluded, directory, &options->excluded);
+    globs_add_typed(&screen->included, directory, &options->included);
+    add_anywhere(&screen->settings, settings_names, LENGTH(settings_names));
+    add_anywhere(&screen->credentials, credential_names, LENGTH(credential_names));
+    for (size_t i = 0; i < LENGTH(credential_paths); i++)
+        globs_add(&screen->credentials, "/", credential_paths[i]);
+
+    screen_variables(screen, options, environment);
+    return screen;
+}
+
+const struct pack_screen *secret_screen_of_files(const struct secret_screen *screen)
+{
+    return &screen->files;
+}
+
+struct bytes secret_screen_environment(const struct secret_screen *screen)
+{
+    return buf_bytes(&screen->environment);
+}
+
+struct bytes secret_screen_hidden_variables(const struct secret_screen *screen)
+{
+    return buf_bytes(&screen->hidden_variables);
+}
+
+void secret_screen_free(struct secret_screen *screen)
+{
+    if (!screen)
+        return;
+
+    globs_cleanup(&screen->excluded);
+    globs_cleanup(&screen->included);
+    globs_cleanup(&screen->credentials);
+    globs_cleanup(&screen->settings);
+    strings_cleanup(&screen->values);
+    buf_cleanup(&screen->environment);
+    buf_cleanup(&screen->hidden_variables);
+    free(screen);
+}

@@ -1,0 +1,10 @@
+/* Why a replay may have diverged. The evidence does not show which of these mattered. */
+#pragma once
+
+#include "run/replay/attempt.h"
+#include "run/replay/compared_run.h"
+
+/* Appends sentences, the most likely first. */
+void likely_causes_find(const struct compared_run *recorded, const struct attempt *attempt, strings *causes);
+/* Appends a sentence for each --with file that the replay did not use. */
+void likely_causes_find_unused_fixes(const struct attempt *attempt, strings *notes);

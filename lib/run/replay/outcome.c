@@ -1,0 +1,176 @@
+/*
+ * A replay has reproduced if the command ended in the same way, and if ks-diff finds no difference in its
+ * output, its commands or the files that it leaves. What was read and who was contacted do not count. Those
+ * differ for the mere reason that the machine does, and if they matter, it shows in the rest.
+ */
+#include "run/replay/outcome.h"
+
+#include "base/text.h"
+#include "run/replay/likely_causes.h"
+
+#define SHOWN_DIFFERENCE_LIMIT 5
+#define SHOWN_CAUSE_LIMIT 5
+#define VALUE_WIDTH_LIMIT 300
+
+static bool counts(const struct difference_fields *difference)
+{
+    return streq(difference->category, "command") || streq(difference->category, "change") ||
+           streq(difference->category, "output");
+}
+
+/* The two runs have different clocks, so what the replay lacks comes after what it has. Its own end comes
+ * last. */
+static int compare_order(const void *left, const void *right, void *replayed_run)
+{
+    const struct compared_run *replayed = replayed_run;
+    const struct event *pair[] = {*(struct event *const *)left, *(struct event *const *)right};
+    int ranks[LENGTH(pair)];
+
+    for (size_t i = 0; i < LENGTH(pair); i++) {
+        bool is_end = pair[i]->time == replayed->exited_at && streq(pair[i]->difference.category, "command");
+        bool is_missing = !*pair[i]->difference.after || pair[i]->time > replayed->end->time;
+
+        ranks[i] = is_end ? 2 : is_missing;
+    }
+    return COMPARE(ranks[0], ranks[1]) ?: COMPARE(pair[0]->time, pair[1]->time) ?: strcmp(pair[0]->difference.name, pair[1]->difference.name);
+}
+
+static void take_differences(struct outcome *outcome, const struct diff *diff, enum difference_weight weight,
+                             struct compared_run *replayed)
+{
+    vec_each(event, &diff->differences)
+        if (counts(&(*event)->difference) && difference_weight_of((*event)->difference.weight) == weight)
+            vec_push(&outcome->differences, event_clone(*event));
+    if (outcome->differences.count)
+        qsort_r(outcome->differences.at, outcome->differences.count, sizeof(*outcome->differences.at),
+                compare_order, replayed);
+}
+
+static enum end_reason end_reason_in(const struct compared_run *run)
+{
+    return run->end && !run->end->end.unfinished ? end_reason_of(run->end->end.reason) : END_REASON_NONE;
+}
+
+/* Why the two cannot be compared at all, or NULL. */
+static const char *obstacle(const struct compared_run *recorded, const struct compared_run *replayed)
+{
+    enum end_reason before = end_reason_in(recorded), after = end_reason_in(replayed);
+
+    if (before != END_REASON_FINISHED && before != END_REASON_TIMEOUT)
+        return "the recorded run was ended from outside, at a point that a replay cannot find again";
+    if (after == END_REASON_TIMEOUT && before != END_REASON_TIMEOUT)
+        return "the replay was stopped by --timeout, and may only be slower";
+    return after == END_REASON_FINISHED || after == END_REASON_TIMEOUT ? NULL
+                                                                       : "the replay did not run to its end";
+}
+
+static void decide(struct outcome *outcome, const struct compared_run *recorded,
+                   struct compared_run *replayed, const struct diff_options *options)
+{
+    AUTO(diff) struct diff diff = {.timed = true};
+    AUTO(buf) struct buf before = {0};
+
+    compared_run_describe_end(recorded, &before);
+    compared_run_describe_end(replayed, &outcome->headline);
+    bool ends_alike = bytes_equal(buf_bytes(&before), buf_bytes(&outcome->headline));
+    if (ends_alike)
+        buf_puts(&outcome->headline, ", as in the recording");
+    else
+        buf_printf(&outcome->headline, "; in the recording: %s", buf_text(&before));
+
+    outcome->kind = OUTCOME_UNKNOWN;
+    if (obstacle(recorded, replayed)) {
+        strings_add(&outcome->notes, obstacle(recorded, replayed));
+        return;
+    }
+
+    diff_runs(recorded->outline, replayed->outline, options, &diff);
+    take_differences(outcome, &diff, DIFFERENCE_WEIGHT_DIFFERS, replayed);
+    if (outcome->differences.count || !ends_alike) {
+        outcome->kind = OUTCOME_DIVERGED;
+        return;
+    }
+
+    take_differences(outcome, &diff, DIFFERENCE_WEIGHT_UNDECIDED, replayed);
+    if (!outcome->differences.count)
+        outcome->kind = OUTCOME_REPRODUCED;
+}
+
+int outcome_find(struct outcome *outcome, const struct compared_run *recorded, const struct attempt *attempt,
+                 const struct diff_options *options)
+{
+    AUTO(compared_run) struct compared_run replayed = {0};
+    AUTO_FREE char *path = attempt_evidence_path(attempt);
+    if (compared_run_read(&replayed, path, options, NULL) < 0)
+        return -1;
+
+    decide(outcome, recorded, &replayed, options);
+    if (outcome->kind == OUTCOME_DIVERGED)
+        likely_causes_find(recorded, attempt, &outcome->causes);
+    likely_causes_find_unused_fixes(attempt, &outcome->notes);
+    return 0;
+}
+
+/* Text. */
+
+static void add_line(struct buf *out, const char *label, const char *text)
+{
+    AUTO(buf) struct buf abridged = {0};
+
+    text_abridge(&abridged, bytes_of(text), VALUE_WIDTH_LIMIT);
+    buf_printf(out, "    %s", label);
+    text_escape(out, buf_bytes(&abridged));
+    buf_char(out, '\n');
+}
+
+static void add_difference(struct buf *out, const char *label, const struct difference_fields *difference)
+{
+    bool is_command = streq(difference->category, "command");
+    const char *kind = streq(difference->category, "change") ? "the file " : "";
+    const char *absent = is_command ? "not run" : "not changed";
+    AUTO_FREE char *title = xprintf("%s%s", is_command ? "the command " : kind, difference->name);
+
+    if (starts_with(difference->name, "(what"))
+        replace_string(&title, xprintf("the evidence of %ss", difference->category));
+    add_line(out, label, title);
+    add_line(out, "    recorded: ", *difference->before ? difference->before : absent);
+    add_line(out, "    replayed: ", *difference->after ? difference->after : absent);
+}
+
+void outcome_text(struct buf *out, const struct outcome *outcome, const char *tally, bool colour)
+{
+    static const struct {
+        const char *word, *colour;
+    } kinds[] = {
+        [OUTCOME_REPRODUCED] = {"REPRODUCED", "\033[32m"},
+        [OUTCOME_DIVERGED] = {"DIVERGED", "\033[31m"},
+        [OUTCOME_UNKNOWN] = {"UNKNOWN", "\033[33m"},
+    };
+    size_t count = outcome->differences.count, shown = tally ? 1 : SHOWN_DIFFERENCE_LIMIT;
+    bool diverged = outcome->kind == OUTCOME_DIVERGED;
+
+    buf_printf(out, "%s%s%s %s%s%.*s\n", colour ? kinds[outcome->kind].colour : "", kinds[outcome->kind].word,
+               colour ? "\033[0m" : "", tally ?: "", tally ? ": " : "", (int)outcome->headline.size,
+               outcome->headline.data);
+
+    if (count)
+        add_difference(out, diverged ? "first difference: " : "cannot compare ",
+                       &outcome->differences.at[0]->difference);
+    for (size_t i = 0; i < MIN(outcome->causes.count, SHOWN_CAUSE_LIMIT); i++)
+        add_line(out, i ? "or: " : "likely cause: ", outcome->causes.at[i]);
+    for (size_t i = 1; i < MIN(count, shown); i++)
+        add_difference(out, diverged ? "then: " : "cannot compare ", &outcome->differences.at[i]->difference);
+    if (count > shown)
+        buf_printf(out, "    and %zu more; ks-diff lists them all for the evidence that -o keeps\n",
+                   count - shown);
+    vec_each(note, &outcome->notes)
+        add_line(out, "", *note);
+}
+
+void outcome_cleanup(struct outcome *outcome)
+{
+    buf_cleanup(&outcome->headline);
+    events_cleanup(&outcome->differences);
+    strings_cleanup(&outcome->causes);
+    strings_cleanup(&outcome->notes);
+}

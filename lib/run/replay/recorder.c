@@ -1,0 +1,179 @@
+/*
+ * This is ks-run's pipeline, with the ptrace backend. It runs inside the root, so paths mean to it what they
+ * mean to the command, and it can hash the files that the command leaves.
+ *
+ * It reads a stranger's files, so it is confined too, and can load no library from them. The command is
+ * confined once more: it has fewer capabilities and a Landlock domain of its own, either of which keeps it
+ * from tracing the recorder or reaching its descriptors through /proc.
+ */
+#include "run/replay/recorder.h"
+
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "evidence/stream/writer.h"
+#include "run/jail/confine.h"
+#include "run/pack/pack_scratch.h"
+#include "run/pipeline/run.h"
+
+#define CAPABILITY(name) (UINT64_C(1) << (name))
+/* What a command that was root keeps. None of them reaches beyond the sandbox's own files and namespaces. */
+#define ROOT_CAPABILITIES \
+    (CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) | \
+     CAPABILITY(CAP_FSETID) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETUID) | \
+     CAPABILITY(CAP_NET_BIND_SERVICE))
+#define RECORDER_CAPABILITIES \
+    (ROOT_CAPABILITIES | CAPABILITY(CAP_SETPCAP) | CAPABILITY(CAP_SYS_PTRACE) | \
+     CAPABILITY(CAP_CHECKPOINT_RESTORE))
+#define SPOOL_LIMIT GIB
+
+/* The session's `warn` has no context. */
+static const struct sandbox *warned_sandbox;
+
+static void warn(const char *message)
+{
+    sandbox_tell(warned_sandbox, SANDBOX_WARNING, message);
+}
+
+static void restore_limits(const struct pack *pack)
+{
+    vec_each(event, &pack->limits) {
+        const struct pack_limit_fields *recorded = &(*event)->pack_limit;
+        struct rlimit limit;
+
+        /* The number of processes counts those of this machine's user. */
+        if (recorded->resource == RLIMIT_NPROC || getrlimit(recorded->resource, &limit) < 0)
+            continue;
+        limit.rlim_cur = MIN(recorded->value, limit.rlim_max);
+        setrlimit(recorded->resource, &limit);
+    }
+}
+
+/* Runs in the command before its exec. */
+static int prepare_command(const void *context)
+{
+    const struct sandbox *sandbox = context;
+    const struct pack *pack = sandbox->plan->pack;
+    const struct pack_process_fields *process = &pack->process->pack_process;
+
+    for (int number = 1; number < NSIG; number++)
+        signal(number, process->ignored_signals >> (number - 1) & 1 ? SIG_IGN : SIG_DFL);
+    umask((mode_t)process->umask);
+    pack_fix_addresses(NULL);
+
+    if (confine_files_to_root() < 0 ||
+        confine_privileges(pack->start->pack.uid == 0 ? ROOT_CAPABILITIES : 0) < 0 ||
+        confine_sealed_calls(buf_bytes(&sandbox->command_filter)) < 0)
+        return -1;
+    restore_limits(pack);
+    return 0;
+}
+
+static int forbid_loading(const void *context)
+{
+    const struct sandbox *sandbox = context;
+
+    return confine_sealed_calls(buf_bytes(&sandbox->no_loading_filter));
+}
+
+static int write_events(void *fd, struct bytes chunk)
+{
+    return fd_write(*(const int *)fd, chunk.data, chunk.size) < 0
+               ? fail_errno("cannot write to $TMPDIR or /var/tmp")
+               : 0;
+}
+
+static sigset_t recorded_mask(const struct pack *pack)
+{
+    sigset_t mask;
+
+    sigemptyset(&mask);
+    for (int number = 1; number < NSIG; number++)
+        if (pack->process->pack_process.blocked_signals >> (number - 1) & 1)
+            sigaddset(&mask, number);
+    return mask;
+}
+
+/* Nothing of the host's environment is to reach the evidence, which names the command's home. */
+static void replace_environment(const struct replay_plan *plan)
+{
+    clearenv();
+    vec_each(variable, &plan->environment)
+        if (*variable && starts_with(*variable, "HOME="))
+            putenv(*variable);
+}
+
+static struct run_options options_of(struct sandbox *sandbox)
+{
+    const struct replay_plan *plan = sandbox->plan;
+    const struct event *start = plan->pack->start;
+    struct run_options options = {
+        .session = {.ready_fd = -1, .spool_limit = SPOOL_LIMIT, .warn = warn},
+        .backend = {.name = "ptrace", .warn = warn},
+        .no_profile = true,
+        .no_pcap = !plan->keeps_contents,
+        .fingerprints = true,
+    };
+
+    options.backend.recorder.lean = !plan->keeps_contents;
+    options.backend.recorder.pack = &sandbox->setup;
+    options.session.target = (struct target_options){
+        .command = plan->command,
+        .timeout = plan->timeout,
+        .stall = plan->stall,
+        .grace = start->pack.grace,
+        .start = {.environment = plan->environment.at,
+                  .steering = &sandbox->setup.guide->steering,
+                  .wanted_pid = plan->pack->threads.at[0]->tid,
+                  .prepare = prepare_command,
+                  .forked = forbid_loading,
+                  .context = sandbox,
+                  .replays = start->time,
+                  .replays_duration = start->pack.duration},
+    };
+    return options;
+}
+
+static int record(struct sandbox *sandbox, struct pid_steering steering)
+{
+    const struct replay_plan *plan = sandbox->plan;
+    struct pack_guide guide = {
+        .pack = plan->pack, .earliest_time = replay_plan_earliest_time(plan), .steering = steering};
+    struct credentials credentials = {.uid = getuid(), .gid = getgid()};
+    struct run_result result = {0};
+
+    if (confine_files_to_root() < 0 || confine_privileges(RECORDER_CAPABILITIES) < 0 ||
+        confine_sealed_calls(buf_bytes(&sandbox->recorder_filter)) < 0)
+        return -1;
+
+    /* The pipeline gives the command the mask that it finds. */
+    sigset_t mask = recorded_mask(plan->pack);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    replace_environment(plan);
+
+    sandbox->setup.guide = &guide;
+    sandbox->setup.credentials = &credentials;
+    struct run_options options = options_of(sandbox);
+    AUTO(writer) struct writer *writer = writer_new(write_events, &sandbox->events);
+    if (run_record(&options, &(claims){0}, writer_sink(writer), &result) < 0)
+        return -1;
+
+    if (result.ending.exec_errno) {
+        AUTO_FREE char *message = xprintf("%s: %s", plan->command.at[0], strerror(result.ending.exec_errno));
+        warn(message);
+    }
+    return writer_finish(writer);
+}
+
+void recorder_run(struct sandbox *sandbox, struct pid_steering steering)
+{
+    warned_sandbox = sandbox;
+    if (record(sandbox, steering) < 0)
+        sandbox_fail(sandbox);
+    sandbox_tell(sandbox, SANDBOX_RECORDED, "");
+    _exit(0);
+}
