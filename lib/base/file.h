@@ -18,6 +18,11 @@ static inline int64_t file_time(struct timespec time)
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
 }
 
+static inline int64_t statx_time(struct statx_timestamp time)
+{
+    return file_time((struct timespec){time.tv_sec, time.tv_nsec});
+}
+
 #define DEVICE_MINOR_BITS 20
 #define DEVICE_MINOR_MASK ((1U << DEVICE_MINOR_BITS) - 1)
 

@@ -29,11 +29,6 @@ static struct file_identity identity_of(const struct statx *status)
                                   .mount_id = status->stx_mnt_id};
 }
 
-static int64_t mtime_of(const struct statx *status)
-{
-    return file_time((struct timespec){status->stx_mtime.tv_sec, status->stx_mtime.tv_nsec});
-}
-
 void file_tree_take_rights(struct file_tree *tree)
 {
     const struct credentials *user = tree->setup->credentials;
@@ -103,6 +98,21 @@ static void join_hard_links(struct file_tree *tree, struct tree_node *node, cons
         map_put(&tree->hard_links, KEY(identity))->value = node;
 }
 
+static struct shown_attributes attributes_of(const struct file_tree *tree, struct statx status)
+{
+    if (tree->view.files)
+        shown_files_edit_statx(tree->view.files, tree->view.clock, &status);
+
+    return (struct shown_attributes){.inode = status.stx_ino,
+                                     .blocks = status.stx_blocks,
+                                     .size = status.stx_size,
+                                     .ctime = statx_time(status.stx_ctime),
+                                     .uid = status.stx_uid,
+                                     .gid = status.stx_gid,
+                                     .links = status.stx_nlink,
+                                     .mode = status.stx_mode & ALLPERMS};
+}
+
 /* `status` is NULL for a name that is missing. */
 static struct tree_node *new_node(struct file_tree *tree, const char *live, const struct statx *status)
 {
@@ -114,11 +124,10 @@ static struct tree_node *new_node(struct file_tree *tree, const char *live, cons
     if (!status)
         return node;
 
-    node->device = identity_of(status).device;
     node->inode = status->stx_ino;
     node->size = status->stx_size;
-    node->mtime = mtime_of(status);
-    node->mode = status->stx_mode & ALLPERMS;
+    node->mtime = statx_time(status->stx_mtime);
+    node->shown = attributes_of(tree, *status);
     node->access = access_of(tree->setup->credentials, status);
 
     if (node->kind == FILE_KIND_DIRECTORY)
@@ -133,13 +142,15 @@ static struct tree_node *new_node(struct file_tree *tree, const char *live, cons
     return node;
 }
 
-struct file_tree *file_tree_new(const struct pack_setup *setup, struct journal *journal)
+struct file_tree *file_tree_new(const struct pack_setup *setup, struct journal *journal,
+                                struct replayed_view view)
 {
     struct file_tree *tree = NEW(struct file_tree);
     struct statx status = {.stx_mode = S_IFDIR | ACCESSPERMS};
 
     tree->setup = setup;
     tree->journal = journal;
+    tree->view = view;
     tree->spare_room = SPARE_ROOM;
     file_tree_stat(tree, "/", &status);
     tree->root = new_node(tree, "/", &status);
@@ -336,7 +347,7 @@ void file_tree_save(struct file_tree *tree, struct tree_node *node, const char *
     file->saved = !stored.omitted;
     if (file->saved) {
         file->sha256 = stored.sha256;
-        file->size = stored.size;
+        file->shown.size = stored.size;
     }
 }
 

@@ -13,6 +13,14 @@
 
 #include "base/arena.h"
 #include "collect/pack/journal.h"
+#include "collect/pack/shown_files.h"
+
+/* What goes in the index and nowhere else. In a replay it is what the command is shown. */
+struct shown_attributes {
+    uint64_t inode, blocks, size;
+    int64_t ctime;
+    uint32_t uid, gid, links, mode;
+};
 
 struct tree_node {
     struct tree_node *parent;
@@ -24,10 +32,11 @@ struct tree_node {
     char *first_emitted; /* the first of its paths in the index */
 
     char *target;
-    uint64_t device, inode, size;
+    uint64_t inode, size;
     int64_t mtime;
     enum file_kind kind;
-    uint16_t mode, access;
+    uint16_t access;
+    struct shown_attributes shown;
 
     enum omission omitted;
     struct digest sha256;
@@ -36,9 +45,16 @@ struct tree_node {
     bool displaced; /* the run may have made this name lead to something else, or to nothing */
 };
 
+/* Both are NULL in a recording. */
+struct replayed_view {
+    const struct shown_files *files;
+    const struct shown_clock *clock;
+};
+
 struct file_tree {
     const struct pack_setup *setup;
     struct journal *journal;
+    struct replayed_view view;
     struct arena arena;
     struct tree_node *root;
     size_t node_count;
@@ -49,7 +65,8 @@ struct file_tree {
     bool has_rights; /* see file_tree_take_rights() */
 };
 
-struct file_tree *file_tree_new(const struct pack_setup *setup, struct journal *journal);
+struct file_tree *file_tree_new(const struct pack_setup *setup, struct journal *journal,
+                                struct replayed_view view);
 void file_tree_free(struct file_tree *tree);
 
 /*

@@ -232,7 +232,7 @@ static void note_mtime(const struct walk *walk, struct path_outcome *outcome)
     if (!has_time || (original && !original->touched) ||
         !file_tree_stat(walk->tree, buf_text(walk->live), &status))
         return;
-    outcome->mtime = file_time((struct timespec){status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec});
+    outcome->mtime = statx_time(status.stx_mtime);
     outcome->is_new = !original || outcome->mtime != original->mtime;
 }
 

@@ -23,7 +23,8 @@ static const char *omission_word(enum omission omitted)
 /* Even the size of a secret says something about it. */
 static bool shows_size(enum file_kind kind, enum omission omitted)
 {
-    return kind == FILE_KIND_FILE && omitted != OMISSION_CREDENTIAL && omitted != OMISSION_SECRET;
+    return (kind == FILE_KIND_FILE || kind == FILE_KIND_DIRECTORY) && omitted != OMISSION_CREDENTIAL &&
+           omitted != OMISSION_SECRET;
 }
 
 static void emit_originals(struct file_tree *tree, struct tree_node *node, struct buf *path)
@@ -33,15 +34,21 @@ static void emit_originals(struct file_tree *tree, struct tree_node *node, struc
         .type = EVENT_PACK_FILE,
         .pack_file = {.path = path->size ? buf_text(path) : "/",
                       .kind = file_kind_name(node->kind),
-                      .mode = file->mode,
+                      .mode = file->shown.mode,
                       .access = file->access,
-                      .size = shows_size(node->kind, file->omitted) ? file->size : 0,
+                      .size = shows_size(node->kind, file->omitted) ? file->shown.size : 0,
                       .mtime = file->mtime,
                       .target = node->target,
                       .omitted = omission_word(file->omitted),
                       .same_as = file->first_emitted,
                       .listed = node->listed,
-                      .used = file->used},
+                      .used = file->used,
+                      .uid = file->shown.uid,
+                      .gid = file->shown.gid,
+                      .inode = file->shown.inode,
+                      .ctime = file->shown.ctime,
+                      .links = file->shown.links,
+                      .blocks = file->shown.blocks},
     };
     if (file->saved)
         event.pack_file.sha256 = digest_bytes(&file->sha256);
@@ -90,7 +97,7 @@ static void emit_result(struct result_scan *scan, const struct tree_node *node, 
         stored = store_result(scan, node);
     if (kind == FILE_KIND_FILE && !stored.omitted)
         fields->sha256 = digest_bytes(&stored.sha256);
-    if (status && shows_size(kind, stored.omitted))
+    if (status && kind == FILE_KIND_FILE && shows_size(kind, stored.omitted))
         fields->size = stored.omitted ? status->stx_size : stored.size;
 
     fields->path = buf_text(&scan->path);

@@ -304,7 +304,7 @@ static void compare_printed(const struct run_comparison *comparison)
     comparison->diff->output_unknown = true;
     diff_add_optional(comparison->diff, comparison->options,
                       (struct difference_fields){.category = "output",
-                                                 .name = "(what was not seen)",
+                                                 .name = DIFF_UNSEEN_NAME,
                                                  .before = before->output_known ? "complete" : "incomplete",
                                                  .after = after->output_known ? "complete" : "incomplete"},
                       DIFFERENCE_WEIGHT_UNDECIDED);

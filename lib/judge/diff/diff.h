@@ -6,6 +6,8 @@
 
 /* With this threshold, figures and functions are shown, and never count as a difference. */
 #define DIFF_NO_THRESHOLD (-1)
+/* The name of the difference that stands for a gap in the evidence. */
+#define DIFF_UNSEEN_NAME "(what was not seen)"
 
 struct diff_options {
     strings ignored;  /* globs for paths, commands and peers */

@@ -234,7 +234,7 @@ static void compare_category(struct fact_comparison *comparison)
     if (gap_before || gap_after)
         diff_add(comparison->diff,
                  (struct difference_fields){.category = categories[comparison->category].name,
-                                            .name = "(what was not seen)",
+                                            .name = DIFF_UNSEEN_NAME,
                                             .before = gap_before ?: "complete",
                                             .after = gap_after ?: "complete"},
                  DIFFERENCE_WEIGHT_UNDECIDED);

@@ -92,15 +92,16 @@ static void add_missing_contents(struct cause_search *search)
     }
 }
 
-/* The dynamic loader asks for a directory for each feature of the processor. */
-static bool is_for_processor(const char *path)
+/* The dynamic loader asks for a directory for each feature of the processor, and runtimes for their cgroup.
+ */
+static bool depends_on_machine(const char *path)
 {
     static const char *const names[] = {"glibc-hwcaps", "haswell", "avx512_1", "xeon_phi", "x86_64", "tls"};
 
     for (size_t i = 0; i < LENGTH(names); i++)
         if (streq(path_basename(path), names[i]))
             return true;
-    return false;
+    return starts_with(path, "/sys/");
 }
 
 static void add_unknown_paths(struct cause_search *search)
@@ -113,7 +114,7 @@ static void add_unknown_paths(struct cause_search *search)
 
         AUTO_FREE char *parent_path = path_dirname(entry->key);
         const struct pack_file *parent = map_get(&search->recorded->files, bytes_of(parent_path));
-        if (parent && !parent->fields->listed && !is_for_processor(entry->key))
+        if (parent && !parent->fields->listed && !depends_on_machine(entry->key))
             add_cause(search,
                       "the replay looked for %s, which the recorded run did not, so the pack cannot have it",
                       shorten(search->recorded, entry->key));
@@ -153,8 +154,9 @@ static void add_machine(struct cause_search *search)
 
     if (uname(&host) == 0 && !streq(host.release, search->recorded->start->pack.kernel))
         add_cause(search, "the kernel is %s, and was %s", host.release, search->recorded->start->pack.kernel);
-    add_cause(search, "the run depends on something that is not repeated, such as elapsed time, inode "
-                      "numbers or the processor");
+    add_cause(
+        search,
+        "the run depends on something that is not repeated, such as elapsed time, /proc or the processor");
 }
 
 static void run_search(struct cause_search *search, void (*add)(struct cause_search *search))
@@ -186,10 +188,10 @@ void likely_causes_find(const struct compared_run *recorded, const struct attemp
     if (!has_fix && recorded->is_concurrent)
         add_cause(&search,
                   "the run has threads or parallel processes, whose schedule is not repeated; try --times");
-    if (!has_fix)
-        run_search(&search, add_minor_gaps);
     if (!causes->count)
         run_search(&search, add_machine);
+    if (!has_fix)
+        run_search(&search, add_minor_gaps);
     set_cleanup(&search.replaced);
 }
 

@@ -19,7 +19,9 @@
 #include "run/replay/recorder.h"
 #include "run/replay/root.h"
 
-#define NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
+#define NAMESPACES \
+    (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | \
+     CLONE_NEWCGROUP)
 /* The kernel's RESERVED_PIDS, and its smallest usual pid_max. */
 #define FIRST_SPARE_PID 300
 #define SPARE_PID_LIMIT 32768

@@ -5,6 +5,7 @@
  */
 #include "run/replay/outcome.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "run/replay/likely_causes.h"
 
@@ -12,8 +13,18 @@
 #define SHOWN_CAUSE_LIMIT 5
 #define VALUE_WIDTH_LIMIT 300
 
+/* Git's index has the inode numbers and times of new files. What else is in it shows in what git does next.
+ */
+static bool is_git_index(const struct difference_fields *difference)
+{
+    return streq(difference->category, "change") && streq(path_basename(difference->name), "index") &&
+           strstr(difference->name, ".git/");
+}
+
 static bool counts(const struct difference_fields *difference)
 {
+    if (is_git_index(difference))
+        return false;
     return streq(difference->category, "command") || streq(difference->category, "change") ||
            streq(difference->category, "output");
 }
@@ -64,6 +75,37 @@ static const char *obstacle(const struct compared_run *recorded, const struct co
                                                                        : "the replay did not run to its end";
 }
 
+static void add_gap_note(struct outcome *outcome, const char *run, const char *gap)
+{
+    AUTO_FREE char *note = xprintf("nothing is known to differ, but the %s has a blind spot: %s", run, gap);
+
+    if (!streq(gap, "complete") && !strings_contain(&outcome->notes, note))
+        strings_add(&outcome->notes, note);
+}
+
+/* One blind spot is mostly a gap in every category. This turns those differences into a note for each reason.
+ */
+static void explain_gaps(struct outcome *outcome)
+{
+    events others = {0};
+
+    vec_each(event, &outcome->differences) {
+        const struct difference_fields *difference = &(*event)->difference;
+
+        if (!streq(difference->name, DIFF_UNSEEN_NAME) || streq(difference->category, "output"))
+            continue;
+        add_gap_note(outcome, "recording", difference->before);
+        if (!streq(difference->before, difference->after))
+            add_gap_note(outcome, "replay", difference->after);
+    }
+
+    vec_each(event, &outcome->differences)
+        if (!outcome->notes.count || !streq((*event)->difference.name, DIFF_UNSEEN_NAME))
+            vec_push(&others, event_clone(*event));
+    events_cleanup(&outcome->differences);
+    outcome->differences = others;
+}
+
 static void decide(struct outcome *outcome, const struct compared_run *recorded,
                    struct compared_run *replayed, const struct diff_options *options)
 {
@@ -74,7 +116,7 @@ static void decide(struct outcome *outcome, const struct compared_run *recorded,
     compared_run_describe_end(replayed, &outcome->headline);
     bool ends_alike = bytes_equal(buf_bytes(&before), buf_bytes(&outcome->headline));
     if (ends_alike)
-        buf_puts(&outcome->headline, ", as in the recording");
+        buf_puts(&outcome->headline, " in both runs");
     else
         buf_printf(&outcome->headline, "; in the recording: %s", buf_text(&before));
 
@@ -94,6 +136,7 @@ static void decide(struct outcome *outcome, const struct compared_run *recorded,
     take_differences(outcome, &diff, DIFFERENCE_WEIGHT_UNDECIDED, replayed);
     if (!outcome->differences.count)
         outcome->kind = OUTCOME_REPRODUCED;
+    explain_gaps(outcome);
 }
 
 int outcome_find(struct outcome *outcome, const struct compared_run *recorded, const struct attempt *attempt,
@@ -130,8 +173,8 @@ static void add_difference(struct buf *out, const char *label, const struct diff
     const char *absent = is_command ? "not run" : "not changed";
     AUTO_FREE char *title = xprintf("%s%s", is_command ? "the command " : kind, difference->name);
 
-    if (starts_with(difference->name, "(what"))
-        replace_string(&title, xprintf("the evidence of %ss", difference->category));
+    if (streq(difference->name, DIFF_UNSEEN_NAME))
+        replace_string(&title, xstrdup("the output"));
     add_line(out, label, title);
     add_line(out, "    recorded: ", *difference->before ? difference->before : absent);
     add_line(out, "    replayed: ", *difference->after ? difference->after : absent);

@@ -20,6 +20,7 @@ struct replay_plan {
     strings command, environment; /* the second ends with NULL */
     strings set_variables;        /* the names of those that the user has set */
     int64_t timeout, stall;
+    const char *first_input; /* an interactive command gets this before our standard input; may be NULL */
 
     bool interactive; /* the command reads our standard input, and not the recorded one */
     bool shows_output;

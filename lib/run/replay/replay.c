@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/error.h"
+#include "run/replay/shell.h"
 
 /* A run that was ended from outside may have been hanging, so its replay is ended too, with this to spare. */
 #define UNFINISHED_RUN_MARGIN (2 * SECOND)
@@ -80,11 +81,7 @@ int replay_open(struct replay *replay, const char *path, const struct replay_opt
             return -1;
         vec_push(&plan->set_variables, xmemdup(*variable, strcspn(*variable, "=")));
     }
-    if (options->shell) {
-        strings_cleanup(&plan->command);
-        strings_add(&plan->command, "/bin/sh");
-    }
-    return 0;
+    return options->shell ? shell_plan(plan) : 0;
 }
 
 static const char *first_difference(const struct outcome *outcome)

@@ -13,6 +13,11 @@
 #define ALL_STREAMS 07
 #define RESET_COLOURS "\033[0m"
 
+bool streams_are_terminal(void)
+{
+    return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+}
+
 static struct stream_layout layout_of(const struct replay_plan *plan)
 {
     const struct pack_fields *start = &plan->pack->start->pack;
@@ -20,7 +25,8 @@ static struct stream_layout layout_of(const struct replay_plan *plan)
     struct stream_layout layout = {.input = FILE_KIND_PIPE};
 
     if (plan->interactive) {
-        layout.has_terminal = isatty(STDIN_FILENO) && ioctl(STDOUT_FILENO, TIOCGWINSZ, &layout.size) == 0;
+        layout.has_terminal = streams_are_terminal();
+        ioctl(STDOUT_FILENO, TIOCGWINSZ, &layout.size);
         layout.terminals = layout.has_terminal ? ALL_STREAMS : 0;
         return layout;
     }
@@ -75,6 +81,8 @@ static int open_input(struct streams *streams)
     fed->from = plan->interactive ? STDIN_FILENO : plan->pack->input;
     fed->offset = plan->interactive ? -1 : 0;
     fed->stays_open = !plan->interactive && plan->pack->start->pack.input_open;
+    if (plan->first_input)
+        buf_puts(&fed->pending, plan->first_input);
     return open_pipe(&fed->to, &streams->inside[STDIN_FILENO], false);
 }
 

@@ -62,6 +62,8 @@ struct streams {
     bool in_line, has_colours; /* of what has been shown */
 };
 
+/* Whether an interactive command would get a terminal. */
+bool streams_are_terminal(void);
 int streams_open(struct streams *streams, const struct replay_plan *plan);
 /* Call it once the sandbox has its copies. */
 void streams_close_inside(struct streams *streams);

@@ -180,7 +180,7 @@ static int pass_what_pack_ignores(scmp_filter_ctx filter, int number, const stru
         return pass_futex_without_deadline(filter, number);
     if (plan->pack.flags)
         return pass_if(filter, number, plan->pack.flags, TIMER_ABSTIME, 0);
-    if (plan->syscall->rule.action == ACTION_LOOKUP && plan->syscall->flags)
+    if (plan->syscall->rule.action == ACTION_LOOKUP && plan->syscall->flags && !plan->pack.status)
         return pass_harmless_uses(filter, number, plan);
     return 0;
 }

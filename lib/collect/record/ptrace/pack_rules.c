@@ -29,6 +29,7 @@ static const struct {
     {"pread64", {.action = PACK_READ}},
     {"uname", {.action = PACK_UNAME}},
     {"sched_getaffinity", {.action = PACK_AFFINITY}},
+    {"getgroups", {.action = PACK_GROUPS}},
     {"io_uring_setup", {.action = PACK_REFUSE}},
 
     {"futex", {.action = PACK_FUTEX, .argument = ARG4}},
@@ -40,7 +41,12 @@ static const struct {
     {"mq_timedreceive", {.action = PACK_DEADLINE, .argument = ARG5}},
 };
 
-struct pack_rule pack_rule_of(unsigned index, bool replays)
+static const struct {
+    const char *name;
+    uint8_t argument;
+} statuses[] = {{"stat", ARG2}, {"lstat", ARG2}, {"fstat", ARG2}, {"newfstatat", ARG3}, {"statx", ARG5}};
+
+static struct pack_rule find_rule(unsigned index, bool replays)
 {
     const char *name = syscall_name(index);
     const struct rule *rule = &syscall_at(index)->rule;
@@ -57,7 +63,22 @@ struct pack_rule pack_rule_of(unsigned index, bool replays)
     return (struct pack_rule){.action = has_path ? PACK_PATHS : PACK_NOTHING};
 }
 
+struct pack_rule pack_rule_of(unsigned index, bool replays)
+{
+    struct pack_rule rule = find_rule(index, replays);
+    const char *name = syscall_name(index);
+    if (!replays || !name || index >= FIRST_COMPAT_RULE)
+        return rule;
+
+    for (size_t i = 0; i < LENGTH(statuses); i++)
+        if (streq(statuses[i].name, name))
+            rule.status = statuses[i].argument;
+    rule.is_statx = streq(name, "statx");
+    rule.changes_owner = strstr(name, "chown") != NULL;
+    return rule;
+}
+
 bool pack_rule_stops(const struct pack_rule *rule)
 {
-    return rule->action != PACK_NOTHING && rule->action != PACK_READ;
+    return (rule->action != PACK_NOTHING && rule->action != PACK_READ) || rule->status;
 }

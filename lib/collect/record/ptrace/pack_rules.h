@@ -17,6 +17,7 @@ enum pack_action {
     PACK_READ, /* it matters only in a process that has opened a source of random bytes */
     PACK_UNAME,
     PACK_AFFINITY,
+    PACK_GROUPS,
     PACK_REFUSE,   /* it would hide the files that the command uses, and programs do without it */
     PACK_FUTEX,    /* PACK_DEADLINE, for some of its operations */
     PACK_DEADLINE, /* in a replay, `argument` points to a time that may be by the command's clock */
@@ -27,6 +28,10 @@ struct pack_rule {
     uint8_t argument; /* ARG1 or the like */
     uint8_t flags;    /* the argument that has TIMER_ABSTIME, if the time need not be absolute */
     uint8_t offset;   /* of the struct timespec in what `argument` points to */
+
+    /* Only in a replay, and besides the action. */
+    uint8_t status; /* the argument that points to a struct stat or, with `is_statx`, a struct statx */
+    bool is_statx, changes_owner;
 };
 
 /* `index` is that of the call's rule. */

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <sys/un.h>
 
+#include "base/path.h"
 #include "base/units.h"
+#include "collect/record/ptrace/descriptors.h"
 #include "collect/record/ptrace/memory.h"
 #include "collect/record/ptrace/packed_values.h"
 
@@ -22,6 +24,29 @@ static void repeat_mtime(struct packing *packing, struct traced_task *task, cons
         utimensat(AT_FDCWD, buf_text(&outcome->live), (struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW);
 }
 
+/* Descriptors leak into most commands, as from the runner of a CI service. Only one that is used is a gap. */
+static void note_descriptor(struct tracer *tracer, const struct traced_task *task, int fd)
+{
+    const struct file_status *inherited = map_get(&tracer->packing->inherited, KEY(fd));
+    struct file_status status;
+
+    if (inherited && file_status_read(tracer->proc, descriptor_link(task, fd).text, 0, &status) &&
+        file_status_same(inherited, &status))
+        journal_gap(tracer->packing->journal, false,
+                    "the command used descriptor %d, which it had inherited and a replay lacks", fd);
+}
+
+static void note_descriptors(struct tracer *tracer, const struct traced_task *task)
+{
+    const struct syscall *syscall = pending_syscall(tracer, task);
+
+    if (syscall->type == EVENT_DESCRIPTOR && syscall->rule.action != ACTION_FCNTL)
+        note_descriptor(tracer, task, (int)task->call.values[ARG1]);
+    if (syscall->type == EVENT_READ || syscall->type == EVENT_WRITE)
+        for (size_t i = 0; i < LENGTH(syscall->rule.operands); i++)
+            note_descriptor(tracer, task, (int)task->call.values[syscall->rule.operands[i].fd]);
+}
+
 static void walk(struct tracer *tracer, struct traced_task *task, struct path_request request)
 {
     struct packing *packing = tracer->packing;
@@ -34,6 +59,10 @@ static void walk(struct tracer *tracer, struct traced_task *task, struct path_re
                     "the run served a FUSE file system, and no file is packed from then on");
         return;
     }
+
+    if (request.use >= USE_READ &&
+        (starts_with(request.path, "/dev/fd/") || starts_with(request.path, PROC_SELF_FD)))
+        note_descriptor(tracer, task, (int)strtol(path_basename(request.path), NULL, 10));
 
     request.pid = task->process->pid;
     request.tid = task->tid;
@@ -171,6 +200,9 @@ static void walk_socket_path(struct tracer *tracer, struct traced_task *task)
 
 void packed_paths_entered(struct tracer *tracer, struct traced_task *task, const struct pack_rule *rule)
 {
+    if (tracer->packing->inherited.entries.count)
+        note_descriptors(tracer, task);
+
     if (rule->action == PACK_PATHS) {
         walk_operands(tracer, task);
     } else if (rule->action == PACK_SOCKET_PATH) {

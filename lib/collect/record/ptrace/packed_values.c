@@ -218,6 +218,7 @@ bool packed_values_entered(struct tracer *tracer, struct traced_task *task, cons
     case PACK_LISTING:
     case PACK_UNAME:
     case PACK_AFFINITY:
+    case PACK_GROUPS:
         return true;
     default:
         return false;
@@ -285,6 +286,27 @@ static void repeat_affinity(struct packing *packing, struct traced_task *task, s
         task_set_result(task, (int64_t)shown);
 }
 
+/* The sandbox has no group but the user's own. A size of 0 asks only how many there are. */
+static void repeat_groups(struct packing *packing, struct traced_task *task, int32_t count)
+{
+    const uint64_t *values = task->call.values;
+    size_t room = (uint32_t)values[ARG1] * sizeof(gid_t);
+    struct buf *actual = &packing->scratch;
+
+    actual->size = 0;
+    buf_add(actual, &count, sizeof(count));
+    if (room && count > 0 && !memory_append(task, values[ARG2], (size_t)count * sizeof(gid_t), actual))
+        return;
+
+    struct bytes shown = readings_data(&packing->readings, task->packed, READING_SOURCE_GROUPS,
+                                       (uint32_t)values[ARG1], buf_bytes(actual));
+    if (shown.data == actual->data || shown.size < sizeof(count) || shown.size - sizeof(count) > room)
+        return;
+    memcpy(&count, shown.data, sizeof(count));
+    memory_write(task, values[ARG2], (struct bytes){shown.data + sizeof(count), shown.size - sizeof(count)});
+    task_set_result(task, count);
+}
+
 void packed_values_returned(struct tracer *tracer, struct traced_task *task, const struct pack_rule *rule,
                             int64_t result)
 {
@@ -301,6 +323,8 @@ void packed_values_returned(struct tracer *tracer, struct traced_task *task, con
         repeat_read(tracer, task, (size_t)result);
     else if (rule->action == PACK_LISTING && result > 0)
         repeat_listing(tracer->packing, task, (size_t)result);
+    else if (rule->action == PACK_GROUPS)
+        repeat_groups(tracer->packing, task, (int32_t)result);
     else if (rule->action == PACK_AFFINITY && result > 0)
         repeat_affinity(tracer->packing, task, (size_t)result);
 }

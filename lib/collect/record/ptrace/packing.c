@@ -17,6 +17,7 @@
 #include "collect/pack/tree_index.h"
 #include "collect/record/ptrace/descriptors.h"
 #include "collect/record/ptrace/packed_paths.h"
+#include "collect/record/ptrace/packed_status.h"
 #include "collect/record/ptrace/packed_values.h"
 #include "collect/record/ptrace/tasks.h"
 
@@ -30,13 +31,17 @@
 struct packing *packing_new(const struct pack_setup *setup, struct traced_task *command)
 {
     struct packing *packing = NEW(struct packing);
+    struct replayed_view view = {0};
 
     packing->setup = setup;
     packing->journal = journal_new(setup);
-    packing->tree = file_tree_new(setup, packing->journal);
-    if (setup->guide)
-        packing->steering = setup->guide->steering;
     readings_init(&packing->readings, packing->journal, setup->guide);
+    if (setup->guide) {
+        packing->steering = setup->guide->steering;
+        shown_files_init(&packing->shown_files, setup->guide->pack);
+        view = (struct replayed_view){&packing->shown_files, &packing->readings.clock};
+    }
+    packing->tree = file_tree_new(setup, packing->journal, view);
     command->packed = readings_begin_thread(&packing->readings, NULL, command->tid, false);
     return packing;
 }
@@ -108,10 +113,13 @@ static void note_inheritance(struct tracer *tracer, const struct traced_task *ta
     AUTO(pids) pids fds = {0};
 
     descriptors_list(task, &fds);
-    vec_each(fd, &fds)
-        if (*fd > STDERR_FILENO)
-            journal_gap(tracer->packing->journal, true,
-                        "the command inherited descriptor %d, which a replay lacks", *fd);
+    vec_each(fd, &fds) {
+        struct file_status status;
+
+        if (*fd > STDERR_FILENO &&
+            file_status_read(tracer->proc, descriptor_link(task, *fd).text, 0, &status))
+            *(struct file_status *)map_make(&tracer->packing->inherited, KEY(*fd), sizeof(status)) = status;
+    }
 
     process_read(task->tid, "personality", &personality);
     if (personality.size && !(strtoul(buf_text(&personality), NULL, 16) & ADDR_NO_RANDOMIZE))
@@ -216,7 +224,8 @@ void packing_call_entered(struct tracer *tracer, struct traced_task *task)
                     "the run made namespaces or mounts, which a replay does not allow");
 
     packed_paths_entered(tracer, task, &plan->pack);
-    task->call.packing_awaits |= packed_values_entered(tracer, task, &plan->pack);
+    task->call.packing_awaits |=
+        packed_values_entered(tracer, task, &plan->pack) || plan->pack.status || plan->pack.changes_owner;
 
     /* What only the pack could not read is no blind spot of the evidence. */
     task->call.denied = was_denied;
@@ -228,6 +237,7 @@ void packing_call_returned(struct tracer *tracer, struct traced_task *task, int6
     bool was_denied = task->call.denied;
 
     packed_values_returned(tracer, task, &plan->pack, result);
+    packed_status_returned(tracer->packing, task, &plan->pack, result);
     end_clone(tracer, task);
     task->call.denied = was_denied;
 }
@@ -253,6 +263,8 @@ void packing_finish(struct tracer *tracer)
     file_tree_free(packing->tree);
     journal_free(packing->journal);
     readings_cleanup(&packing->readings);
+    shown_files_cleanup(&packing->shown_files);
+    map_cleanup(&packing->inherited);
     pids_cleanup(&packing->waiting_to_clone);
     buf_cleanup(&packing->outcome.live);
     buf_cleanup(&packing->scratch);

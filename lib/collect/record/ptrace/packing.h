@@ -10,8 +10,10 @@ struct packing {
     struct journal *journal;
     struct file_tree *tree;
     struct readings readings;
+    struct shown_files shown_files; /* only in a replay */
     struct path_outcome outcome;
     struct buf scratch;
+    struct map inherited; /* the struct file_status of each descriptor above 2 that the command began with */
     bool has_described_process;
 
     /* In a replay, one task at a time may be making another. */
