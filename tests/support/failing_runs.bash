@@ -5,6 +5,7 @@
 # shellcheck source=tests/support/runner_projects.bash
 source "$SUPPORT/runner_projects.bash"
 
+PATH=$PATH:$HOME/.cargo/bin
 export CARGO_NET_OFFLINE=true npm_config_update_notifier=false GOPROXY=off GOFLAGS=''
 unset PYTHONDONTWRITEBYTECODE
 
@@ -93,4 +94,38 @@ failing_bats() {
     bats_project
     COMMAND='bats -r test'
     break_source
+}
+
+failing_by_chance() {
+    SOURCE=test_shuffle.py
+    put "$SOURCE" 'import random, unittest' 'class Shuffle(unittest.TestCase):' '    def test_moves_the_first(self):' \
+        '        self.assertNotEqual(random.sample(range(20), 20)[0], 0)'
+    COMMAND='python3 -m unittest' ATTEMPTS=400
+    cp "$SOURCE" ../fixed
+}
+
+# It fails in one second of every ten.
+failing_at_a_time() {
+    SOURCE=test_clock.py
+    put "$SOURCE" 'import datetime, unittest' 'class Clock(unittest.TestCase):' '    def test_next_second(self):' \
+        '        self.assertLess(datetime.datetime.now().second % 10 + 1, 10)'
+    COMMAND='python3 -m unittest' ATTEMPTS=400
+    cp "$SOURCE" ../fixed
+}
+
+# record_failure NAME: makes the project of failing_NAME, and records it into $WORK/run.ksb until it fails with the status
+# $FAILED. Then the project is removed, so that a replay can have it only from the bundle.
+record_failure() {
+    local ATTEMPTS=1
+    export OUTSIDE=$WORK/outside npm_config_cache=$WORK/outside/npm
+    mkdir -p "$OUTSIDE" "$WORK/project"
+    cd "$WORK/project" || return
+    "failing_$1" >/dev/null
+
+    for ((FAILED = 0; !FAILED && ATTEMPTS; ATTEMPTS--)); do
+        ks-run --pack -o ../run.ksb -- sh -c "$COMMAND" </dev/null &>../recorded || FAILED=$?
+    done
+    cd "$WORK" || return
+    rm -rf project outside
+    [ "$FAILED" -gt 0 ]
 }

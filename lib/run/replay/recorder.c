@@ -101,10 +101,12 @@ static sigset_t recorded_mask(const struct pack *pack)
 /* Nothing of the host's environment is to reach the evidence, which names the command's home. */
 static void replace_environment(const struct replay_plan *plan)
 {
-    clearenv();
+    static char *home_only[2];
+
+    environ = home_only;
     vec_each(variable, &plan->environment)
         if (*variable && starts_with(*variable, "HOME="))
-            putenv(*variable);
+            home_only[0] = *variable;
 }
 
 static struct run_options options_of(struct sandbox *sandbox)

@@ -1,0 +1,391 @@
+#!/usr/bin/env bats
+# What ks-replay repeats, and what it says when a replay diverges.
+# shellcheck disable=SC2016 # single quotes keep variables for jq and the recorded shell
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/../support/common.bash"
+# shellcheck source=tests/support/packs.bash
+source "$SUPPORT/packs.bash"
+
+teardown() {
+    [ ! -S "$WORK/tmux" ] || terminal kill-server || true
+    clean_up
+}
+
+terminal() {
+    tmux -S "$WORK/tmux" -f /dev/null "$@" 3>&-
+}
+
+on_screen() {
+    terminal capture-pane -p -J | grep -qE -- "$1"
+}
+
+# type_line TEXT PATTERN: types a line, and waits until the screen has the pattern.
+type_line() {
+    terminal send-keys -l "$1"
+    terminal send-keys Enter
+    eventually on_screen "$2" && return
+    terminal capture-pane -p -J
+    return 1
+}
+
+open_terminal() {
+    terminal new-session -d -x 93 -y 31 env -i "PATH=$PATH" "ASAN_OPTIONS=${ASAN_OPTIONS:-}" TERM=screen 'PS1=[\#:$?] ' bash --norc --noprofile
+    eventually on_screen '^\[1:0\]'
+}
+
+is_past() {
+    [ "$(date +%s)" -gt "$1" ]
+}
+
+# Waits until the recording's clock is more than a second behind.
+let_time_pass() {
+    eventually is_past $(($(date +%s) + 1))
+}
+
+@test "random bytes are new in each recording, and repeated in its replay" {
+    enter_project
+    for lean in --no-pcap --lean; do
+        pack "$lean" -- sh -c "$REPEAT random; head -c 9 </dev/random | od -x; cat /proc/sys/kernel/random/uuid"
+        repeats
+        cat ../recorded >>../both
+    done
+    same "$(grep -v '^0000011' ../both | awk '{ print $NF == "" ? $0 : $2 $3 ($2 ? "" : $1) }' | sort | uniq -d)" ''
+    same "$(wc -l <../both)" 16
+}
+
+@test "the wall clock is true in a recording, and repeated in its replay" {
+    enter_project
+    before=$(date +%s)
+    pack -- "$REPEAT" clocks
+    read -r by_time by_clock _ <../recorded
+    [ "$before" -le "$by_clock" ]
+    [ "$by_time" -le "$(date +%s)" ]
+    let_time_pass
+    repeats
+}
+
+@test "each thread gets its own id, time and random bytes again" {
+    enter_project
+    pack -- "$REPEAT" threads
+    same "$(cut -d ' ' -f 1 ../recorded | sort -u | wc -l)" 8
+    repeats
+}
+
+@test "pids are repeated, and with them what bash makes of them" {
+    enter_project
+    pack -- bash -c 'echo $$ $PPID $RANDOM; for i in 1 2 3 4; do (sh -c "echo \$\$" >$i) & done; wait; cat 1 2 3 4'
+    repeats
+}
+
+@test "a job gets its own readings although it starts in another order" {
+    enter_project
+    echo 'a b' >order
+    echo 'b a' >../reversed
+    pack -- sh -c "for job in \$(cat order); do $REPEAT random \$job >\$job; done; cat a b"
+    repeats --with order=../reversed
+}
+
+@test "a deadline by the recorded clock is still waited for" {
+    enter_project
+    pack -- "$REPEAT" deadlines
+    same "$(grep -c ' waited, and the deadline is intact' ../recorded)" 3
+    let_time_pass
+    repeats
+}
+
+@test "new files have their recorded times, so make sees no clock skew and archives are the same" {
+    enter_project
+    printf 'all: b\n\ttar cf - a b | sha256sum; stat -c %%y a .\nb: a\n\tcp a b\na: in\n\tcp in a\n' >Makefile
+    echo old >in
+    echo new >../fixed
+    pack -- sh -c 'make 2>&1; make 2>&1'
+    let_time_pass
+    repeats
+
+    # With a fix, some files have no recorded time.
+    sed 's/cp a b/cp a b; cp a c; $(MAKE) -s c/' Makefile >../Makefile
+    printf 'c: a\n\techo stale\n' >>../Makefile
+    run -1 ks-replay --with Makefile=../Makefile ../run.ksb
+    same "$(grep -ci 'skew\|future\|stale' <<<"$output")" 0
+    contains "$output" 'DIVERGED exit 0 in both runs'
+}
+
+@test "directories are listed in the recorded order, whether old, new or large" {
+    enter_project
+    mkdir old large
+    touch old/{1..30} large/{1..3000}
+    pack -- sh -c 'mkdir new; cd new; touch $(seq 30); cd ..; find old new large'
+    repeats
+}
+
+@test "owners, inode numbers and sizes are those of the recording, so git finds a clean tree without reading it" {
+    needs_root
+    enter_project
+    mkdir sub
+    echo text | tee sub/tracked >theirs
+    chown 1234:5678 theirs
+    touch -d '1 hour ago' sub/tracked theirs
+    git init -q
+    git add .
+    git commit -qm first
+    pack -- sh -c 'git status --short; stat -c "%i %u %g %h %s %b %z %n" sub theirs; cp -p theirs .git/copy; echo $?'
+    same "$(packed sub/tracked sha256)" null
+    repeats
+}
+
+@test "the umask, limits, ignored signals and facts of the machine are repeated" {
+    enter_project
+    (
+        umask 027
+        ulimit -Sn 345
+        trap '' PIPE
+        taskset -c 0 ks-run --pack -o ../run.ksb -- sh -c 'umask; ulimit -n; nproc; uname -a; id; yes 2>&1 | head -n 1
+            grep SigIgn /proc/self/status' >../recorded
+    )
+    same "$(head -n 3 ../recorded | xargs)" '0027 345 1'
+    repeats
+}
+
+@test "an ordinary user records and replays, and what was refused is refused again" {
+    needs_root
+    enter_project
+    chmod 777 . ..
+    echo text >roots
+    as_nobody ks-run --pack -o ../run.ksb -- sh -c 'exec 2>&1; id -u; cat roots; echo more >>roots; touch /etc/new; echo x >own' >../recorded
+    same "$(grep -c 'Permission denied' ../recorded)" 2
+    run -0 as_nobody ks-replay ../run.ksb
+    same "$output" "$(cat ../recorded)"$'\nREPRODUCED exit 0 in both runs'
+    repeats
+}
+
+@test "under sudo the command is the caller's, and the evidence too" {
+    needs_root
+    enter_project
+    chmod 777 . ..
+    export SUDO_UID=65534 SUDO_GID=65534
+    pack -- sh -c 'id -u; echo x >own'
+    same "$(cat ../recorded)" 65534
+    repeats -o ../new.ksb
+    same "$(stat -c %u ../new.ksb)" 65534
+}
+
+@test "a crash, and a command that is not found, reproduce" {
+    enter_project
+    pack -- sh -c 'kill -SEGV $$'
+    run -0 ks-replay ../run.ksb
+    same "$output" 'REPRODUCED killed by SIGSEGV in both runs'
+    pack -- no-such-program
+    run -0 ks-replay ../run.ksb
+    same "${lines[-1]}" 'REPRODUCED exit 127 in both runs'
+}
+
+@test "the run's own server is there again" {
+    enter_project
+    echo page >file
+    pack -- sh -c 'socat -u OPEN:file UNIX-LISTEN:socket & socat -u UNIX-CONNECT:socket,retry=600,interval=0.1 -; wait'
+    same "$(cat ../recorded)" page
+    repeats
+}
+
+@test "a difference in the output, in a file or in an inner command is a divergence, though the status is the same" {
+    enter_project
+    pack -- "$REPEAT" elapsed
+    run -1 ks-replay --quiet ../run.ksb
+    same "${lines[*]:0:3}" "DIVERGED exit 0 in both runs     first difference: stdout         recorded: line 1: $(cat ../recorded)"
+    contains "$output" 'likely cause: '
+
+    pack -- sh -c "$REPEAT elapsed >file"
+    run -1 ks-replay ../run.ksb
+    contains "$output" "first difference: the file file"$'\n'"        recorded: $(wc -c <file) bytes, mode $(stat -c %04a file), sha256 $(digest_of <file)"
+    run -0 ks-replay --ignore file ../run.ksb
+
+    pack -- sh -c "grep -q $$ /proc/$$/stat 2>/dev/null; true"
+    run -1 ks-replay ../run.ksb
+    contains "$output" "first difference: the command grep -q $$"
+}
+
+@test "the first difference is the earliest" {
+    enter_project
+    echo 1 >in
+    echo 2 >../other
+    pack -- sh -c 'cp in z; cp in a; grep 1 in'
+    run -1 ks-replay --quiet --with in=../other ../run.ksb
+    same "$(grep -o '\(first difference\|then\): the .*' <<<"$output" | head -n 3)" $'first difference: the file z\nthen: the file a\nthen: the command grep 1 in'
+}
+
+@test "a peer outside the run is named as the likely cause" {
+    enter_project
+    background socat -u EXEC:'echo hello' UNIX-LISTEN:"$WORK/socket"
+    eventually test -S "$WORK/socket"
+    pack -- socat -u UNIX-CONNECT:"$WORK/socket" -
+    run -1 ks-replay ../run.ksb
+    contains "$output" "likely cause: the recorded run contacted unix:$WORK/socket, and a replay has no network"
+}
+
+@test "--with turns a failure into a pass, through a link and for a script that has lost its mode" {
+    enter_project
+    mkdir scripts
+    ln -s scripts bin
+    printf '#!/bin/sh\nexit 3\n' >scripts/check
+    chmod +x scripts/check
+    printf '#!/bin/sh\necho fine\n' >../fixed
+    pack -- bin/check
+    cd ..
+    run -1 ks-replay --with bin/check=fixed run.ksb
+    same "${lines[*]:0:2}" 'fine DIVERGED exit 0; in the recording: exit 3'
+    contains "$output" 'likely cause: --with has changed scripts/check'
+    same "$(tail -n 1 project/scripts/check)" 'exit 3'
+}
+
+@test "--with makes make rebuild and Python recompile, even for a file of the same size and second" {
+    enter_project
+    unset PYTHONDONTWRITEBYTECODE
+    echo 'N = 1' >module.py
+    echo 'N = 2' >../fixed
+    printf 'all: copy\n\t@cat copy; python3 -c "import module; print(module.N)"\ncopy: module.py\n\t@cp $< $@\n' >Makefile
+    make
+    pack -- sh -c 'cp /dev/null /dev/null 2>/dev/null; make'
+    run -1 ks-replay --with module.py=../fixed ../run.ksb
+    same "${lines[*]:0:2}" 'N = 2 2'
+}
+
+@test "a fix that is never opened, or that needs what the pack lacks, is reported" {
+    enter_project
+    echo 'ls >/dev/null; cat a' >script
+    echo a | tee a >b
+    echo 'cat b; cat /usr/include/stdio.h' >../fixed
+    pack -- sh script
+
+    run -0 ks-replay --with scirpt=../fixed ../run.ksb
+    contains "$output" "the replay never opened scirpt that --with gave it; PATH starts at $PWD"
+    run -1 ks-replay --quiet --with script=../fixed ../run.ksb
+    contains "$output" 'the replay opened b, whose contents are not in the pack: it was not read by the recorded run'
+    contains "$output" 'the replay looked for /usr/include, which the recorded run did not'
+}
+
+@test "bad options are refused before anything runs" {
+    enter_project
+    pack -- echo ran
+    while IFS='|' read -r option message; do
+        run -2 ks-replay "$option" ../run.ksb
+        contains "$output" "$message"
+        same "$(grep -cx ran <<<"$output")" 0
+    done <<'END'
+--with=file|--with takes PATH=FILE
+--with=file=missing|missing: No such file
+--with=.=../recorded|is a directory in the recording
+--with=/proc/version=../recorded|it is the replay's own
+--env=NAME|--env takes NAME=VALUE
+--times=0|--times must be at least 1
+--output=../run.ksb|is also an input
+END
+}
+
+@test "--times counts each outcome, and gives each replay a new root" {
+    enter_project
+    echo "$REPEAT elapsed >/dev/null; test -e made || touch made" >script
+    pack -- sh script
+    run -0 ks-replay --times 3 ../run.ksb
+    same "$output" 'REPRODUCED 3 of 3: exit 0 in both runs'
+
+    # The clock that is not repeated tosses a coin. Forty alike would take a chance of one in 500,000,000,000.
+    echo "case \$($REPEAT elapsed | cksum) in *[02468]' '*) exit 1 ;; esac" >script
+    pack -- sh script
+    run -1 ks-replay --times 40 -o ../new.ksb ../run.ksb
+    counts=$(sed -n 's/^\(REPRODUCED\|DIVERGED\) \([0-9]*\) of 40: .*/\2/p' <<<"$output" | xargs)
+    same "$(wc -w <<<"$counts") $((${counts// /+}))" '2 40'
+    run -1 ks-diff ../run.ksb ../new.ksb
+}
+
+@test "-o keeps evidence that ks-diff compares, and that can be replayed in turn" {
+    enter_project
+    echo 1 >in
+    echo 2 >../other
+    pack -- sh -c "cat in; $REPEAT random; $REPEAT clocks; echo \$\$; touch new; ls -l --full-time -i in"
+    let_time_pass
+    repeats -o ../new.ksb
+    run -0 ks-diff ../run.ksb ../new.ksb
+
+    run -1 ks-replay --with in=../other -o ../new.ksb ../run.ksb
+    sed '/^DIVERGED/,$d' <<<"$output" >../recorded
+    same "$(head -n 1 ../recorded)" 2
+    mv ../new.ksb ../run.ksb
+    repeats
+}
+
+@test "a hang reproduces by hanging, also on input that never came" {
+    enter_project
+    mkfifo ../silent
+    exec 8<>../silent
+    pack --stall 1s -- sh -c 'echo waiting; read line' <../silent
+    exec 8<&-
+    run -0 ks-replay ../run.ksb
+    same "$output" $'waiting\nREPRODUCED stalled in both runs'
+}
+
+@test "it cannot tell after a cancelled recording, a blind spot or its own timeout" {
+    enter_project
+    pack -- sh -c 'kill -TERM $PPID; sleep 60'
+    run -3 ks-replay ../run.ksb
+    contains "$output" 'the recorded run was ended from outside'
+
+    pack --grace 10ms -- sh -c 'sleep 60 & echo $! >../pid'
+    STARTED+=("$(cat ../pid)")
+    run -3 ks-replay ../run.ksb
+    contains "$output" 'the recording has a blind spot: 1 process outlived the recording'
+
+    echo 0 >time
+    echo 60 >../long
+    pack -- sh -c 'sleep $(cat time)'
+    run -3 ks-replay --timeout 200ms --with time=../long ../run.ksb
+    contains "$output" 'the replay was stopped by --timeout'
+}
+
+@test "a replay that is told to end still keeps its evidence" {
+    enter_project
+    echo 0 >time
+    echo 600 >../long
+    pack -- sh -c 'echo started; sleep $(cat time)'
+    background ks-replay --with time=../long -o ../new.ksb ../run.ksb >../replayed
+    eventually grep -q started ../replayed
+    kill -TERM "$PID"
+    status=0
+    wait "$PID" || status=$?
+    same "$status $(query ../new.ksb '.[] | select(.type == "end").reason')" '3 interrupted'
+}
+
+@test "a command that had a terminal gets one of the same size, with what was typed but not a password" {
+    enter_project
+    echo 'test -t 0 && test -t 1 && stty size; echo name?; read name; echo "hello $name"' >script
+    echo 'stty -echo; echo password?; read -t 20 password; stty echo' >secret
+    open_terminal
+    type_line 'ks-run --pack -o ../run.ksb -- sh script' '^name\?'
+    type_line Ada '^\[2:0\]'
+    run -0 ks-replay ../run.ksb
+    contains "$output" '31 93'
+    contains "$output" $'hello Ada\nREPRODUCED exit 0 in both runs'
+
+    type_line 'ks-run --pack -o ../run.ksb -- bash secret' '^password\?'
+    type_line opensesame '^\[3:0\]'
+    same "$(whole_pack | grep -ac opensesame)" 0
+}
+
+@test "--shell has the root as it was, tools that the pack lacks, and the recorded command with its random bytes" {
+    enter_project
+    echo before >file
+    MARK=set pack -- sh -c "echo after >file; $REPEAT random"
+    run -5 ks-replay --shell ../run.ksb <<<'echo $MARK; ls; cat file; rerun; cat file; exit 5'
+    same "$output" $'set\nfile\nbefore\n'"$(cat ../recorded)"$'\nafter'
+}
+
+@test "--shell on a terminal has job control, and gives the terminal back" {
+    enter_project
+    pack -- sh -c 'echo recorded; sleep 0'
+    open_terminal
+    type_line 'stty -g >modes; ks-replay --shell ../run.ksb' '^replay:.*project[$#]'
+    type_line 'rerun; echo "asleep $LINES"; sleep 600' '^asleep 31'
+    terminal send-keys C-c
+    type_line 'exit 7' '^\[2:7\]'
+    type_line 'stty -g | cmp - modes' '^\[3:0\]'
+}
