@@ -26,7 +26,7 @@ PROPERTY_ROUNDS ?= 10000
 MUTATION_ROUNDS ?= 200
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: demo test test-agents test-vm test-vm-brief test-model test-ports test-postmortem test-properties test-sanitized bench fuzz sanitized lint lint-format lint-scripts lint-style format test-programs
+.PHONY: demo test test-agents test-vm test-vm-brief test-model test-ports test-postmortem test-replay test-replay-vm test-properties test-sanitized bench fuzz sanitized lint lint-format lint-scripts lint-style format test-programs
 
 demo:
 	@.ci/packages build
@@ -65,6 +65,12 @@ test-postmortem:
 	@.ci/packages build test agents runners
 	@+$(SUBMAKE) all test-programs pythons
 	@BUILD=$(abspath $(BUILD)) tests/run-suites $(or $(SUITES),postmortem/)
+
+# Failing runs of real toolchains are packed and replayed: here, and in a guest that has none of them.
+test-replay test-replay-vm:
+	@.ci/packages build test agents runners vm
+	@+$(SUBMAKE) all
+	@BUILD=$(abspath $(BUILD)) TEST_TIMEOUT=1800 tests/run-suites $(if $(filter %-vm,$@),replay/guest,replay/toolchains)
 
 test-model:
 	@.ci/packages build test

@@ -12,6 +12,7 @@ import time
 import contents
 import reading
 import recording
+import replaying
 from measuring import BUILD, ENVIRONMENT, ROOT, medians, needs_root, shell, timed, wall
 from recording import dd_call_ns
 
@@ -110,7 +111,7 @@ def bench_quiet():
     print("  history: %.0f MB a day" % (int(shell("cat quiet/* | wc -c").stdout) * 1440 / minutes / 2**20))
 
 
-BENCHMARKS = {name.removeprefix("bench_"): function for names in (vars(recording), vars(contents), vars(reading), dict(globals()))
+BENCHMARKS = {name.removeprefix("bench_"): function for names in (vars(recording), vars(contents), vars(reading), vars(replaying), dict(globals()))
               for name, function in names.items() if name.startswith("bench_")}
 ONLY_IF_NAMED = ["quiet"]
 
