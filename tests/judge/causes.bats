@@ -203,6 +203,16 @@ differ() {
     run -0 ks-diff a.ksb b.ksb
 }
 
+@test "a duration is noise in the notations of a slower machine too, unless it is longer than the run" {
+    v='in 0.00s' record a -- sh -c 'echo "Finished $v"'
+    for form in 'in 0m 00s' 'in 0m0.01s' 'in 00:00 min' 'in 0.00s (0:00:00)'; do
+        v=$form record b -- sh -c 'echo "Finished $v"'
+        run -0 ks-diff --inputs a.ksb b.ksb
+    done
+    v='in 90m 28s' record b -- sh -c 'echo "Finished $v"'
+    run -1 ks-diff --inputs a.ksb b.ksb
+}
+
 @test "the run's time in another notation is a difference" {
     differ 'python3 -ISc "import os, time; print(time.strftime(os.environ[\"v\"], time.gmtime()))" >out' %F %Y/%m/%d
     differ 'python3 -ISc "import os, time; print(int(time.time() * int(os.environ[\"v\"])))" >out' 1 1000

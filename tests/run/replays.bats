@@ -193,7 +193,8 @@ let_time_pass() {
     pack -- "$REPEAT" elapsed
     run -1 ks-replay --quiet ../run.ksb
     same "${lines[*]:0:3}" "DIVERGED exit 0 in both runs     first difference: stdout         recorded: line 1: $(cat ../recorded)"
-    contains "$output" 'likely cause: '
+    contains "$output" 'likely cause: only numbers differ'
+    run -0 ks-replay --ignore /dev/stdout ../run.ksb
 
     pack -- sh -c "$REPEAT elapsed >file"
     run -1 ks-replay ../run.ksb

@@ -24,6 +24,7 @@
 #define EPOCH_DIGITS 10
 #define CONTEXT_WIDTH 24
 #define LONGEST_NUMBER 24
+#define MINUTE_DIGITS 4
 
 void run_times_init(struct run_times *times, int64_t earliest, int64_t latest)
 {
@@ -236,15 +237,64 @@ static bool stands_apart(struct bytes line, size_t start, size_t end)
     return in_column && end == line.size && !is_one_of(line, before - 1, ":=");
 }
 
+static const char *const measuring[] = {"time", "took", "elapsed", "duration", NULL};
+static const char *const leading[] = {"in", "after", NULL};
+
+static bool has_text_at(struct bytes line, size_t at, const char *text)
+{
+    return line.size - at >= strlen(text) && memcmp(line.data + at, text, strlen(text)) == 0;
+}
+
+/*
+ * Past a minute, a tool changes its notation: cargo to "1m 28s", Go to "1m28.5s" and Maven to "01:28 min". So
+ * the same line can have either on a slower machine. `at` is at a number of `digits` digits.
+ */
+static size_t match_minutes(const struct run_times *times, struct bytes line, size_t at, size_t digits)
+{
+    size_t end = at + digits;
+    bool has_colon = is_one_of(line, end, ":");
+    if (digits > MINUTE_DIGITS || !is_one_of(line, end, "m:"))
+        return 0;
+
+    end += 1 + (!has_colon && is_one_of(line, end + 1, " "));
+    size_t second_digits = count_digits(line, end);
+    if (!second_digits || second_digits > 2)
+        return 0;
+
+    int64_t seconds = read_digits(line, at, digits) * 60 + read_digits(line, end, second_digits);
+    const char *unit = has_colon ? " min" : "s";
+    end += second_digits + match_fraction(line, end + second_digits, ".");
+    if (!has_text_at(line, end, unit) || is_token_character(character_at(line, end + strlen(unit))))
+        return 0;
+
+    end += strlen(unit);
+    bool is_measured = line_has_word_before(line, at, measuring) || line_has_word_before(line, at, leading) ||
+                       stands_apart(line, at, end);
+    return is_measured && seconds <= times->duration / SECOND ? end - at : 0;
+}
+
+/* Past a minute, pytest adds the same time again, as " (0:01:28)". */
+static size_t match_repetition(struct bytes line, size_t at)
+{
+    const char *form = " (0:00:00)";
+
+    for (size_t i = 0; form[i]; i++)
+        if (form[i] == '0' ? !count_digits(line, at + i) : character_at(line, at + i) != form[i])
+            return 0;
+    return strlen(form);
+}
+
 size_t run_times_match_duration(const struct run_times *times, struct bytes line, size_t at)
 {
-    static const char *const measuring[] = {"time", "took", "elapsed", "duration", NULL};
-    static const char *const leading[] = {"in", "after", NULL};
     static const char *const milliseconds[] = {"ms", NULL};
 
     size_t digits = count_digits(line, at);
     if (!digits)
         return 0;
+
+    size_t in_minutes = match_minutes(times, line, at, digits);
+    if (in_minutes)
+        return in_minutes;
 
     size_t length = digits + match_fraction(line, at + digits, ".");
     double unit = SECOND;
@@ -266,5 +316,7 @@ size_t run_times_match_duration(const struct run_times *times, struct bytes line
     if (!has_unit && line_has_word_before(line, at, milliseconds))
         unit = MILLISECOND;
     AUTO_FREE char *number = xmemdup(line.data + at, length);
-    return strtod(number, NULL) * unit <= (double)times->duration + 10 * MILLISECOND ? end - at : 0;
+    if (strtod(number, NULL) * unit > (double)times->duration + 10 * MILLISECOND)
+        return 0;
+    return end - at + match_repetition(line, end);
 }

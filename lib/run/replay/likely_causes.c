@@ -11,6 +11,7 @@
 
 /* No kind of cause is given more often than this. */
 #define KIND_LIMIT 3
+#define NUMBER_CHARACTERS "0123456789.,"
 
 struct cause_search {
     const struct replay_plan *plan;
@@ -159,6 +160,18 @@ static void add_machine(struct cause_search *search)
         "the run depends on something that is not repeated, such as elapsed time, /proc or the processor");
 }
 
+static bool differs_only_in_numbers(const struct difference_fields *difference)
+{
+    const char *before = difference->before, *after = difference->after;
+
+    for (;; before++, after++) {
+        before += strspn(before, NUMBER_CHARACTERS);
+        after += strspn(after, NUMBER_CHARACTERS);
+        if (*before != *after || !*before)
+            return *before == *after;
+    }
+}
+
 static void run_search(struct cause_search *search, void (*add)(struct cause_search *search))
 {
     search->of_this_kind = 0;
@@ -166,7 +179,8 @@ static void run_search(struct cause_search *search, void (*add)(struct cause_sea
     search->of_this_kind = 0;
 }
 
-void likely_causes_find(const struct compared_run *recorded, const struct attempt *attempt, strings *causes)
+void likely_causes_find(const struct compared_run *recorded, const struct attempt *attempt,
+                        const struct difference_fields *first, strings *causes)
 {
     struct cause_search search = {
         .plan = attempt->plan, .recorded = attempt->plan->pack, .replayed = attempt->pack, .causes = causes};
@@ -183,6 +197,8 @@ void likely_causes_find(const struct compared_run *recorded, const struct attemp
     run_search(&search, add_unknown_paths);
 
     /* These are guesses, and need not be made beside something that is known to be different. */
+    if (!has_fix && first && streq(first->category, "output") && differs_only_in_numbers(first))
+        add_cause(&search, "only numbers differ, and elapsed time and the figures in /proc are not repeated");
     if (!has_fix)
         run_search(&search, add_hidden_variables);
     if (!has_fix && recorded->is_concurrent)

@@ -4,7 +4,8 @@
 #include "run/replay/attempt.h"
 #include "run/replay/compared_run.h"
 
-/* Appends sentences, the most likely first. */
-void likely_causes_find(const struct compared_run *recorded, const struct attempt *attempt, strings *causes);
+/* Appends sentences, the most likely first. `first` is the first difference, or NULL. */
+void likely_causes_find(const struct compared_run *recorded, const struct attempt *attempt,
+                        const struct difference_fields *first, strings *causes);
 /* Appends a sentence for each --with file that the replay did not use. */
 void likely_causes_find_unused_fixes(const struct attempt *attempt, strings *notes);

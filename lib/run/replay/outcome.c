@@ -21,9 +21,17 @@ static bool is_git_index(const struct difference_fields *difference)
            strstr(difference->name, ".git/");
 }
 
-static bool counts(const struct difference_fields *difference)
+/* Joined streams are named "stdout and stderr". */
+static bool is_ignored_output(const struct difference_fields *difference, const struct diff_options *options)
 {
-    if (is_git_index(difference))
+    return streq(difference->category, "output") &&
+           ((strstr(difference->name, "stdout") && strings_contain(&options->ignored, "/dev/stdout")) ||
+            (strstr(difference->name, "stderr") && strings_contain(&options->ignored, "/dev/stderr")));
+}
+
+static bool counts(const struct difference_fields *difference, const struct diff_options *options)
+{
+    if (is_git_index(difference) || is_ignored_output(difference, options))
         return false;
     return streq(difference->category, "command") || streq(difference->category, "change") ||
            streq(difference->category, "output");
@@ -47,10 +55,11 @@ static int compare_order(const void *left, const void *right, void *replayed_run
 }
 
 static void take_differences(struct outcome *outcome, const struct diff *diff, enum difference_weight weight,
-                             struct compared_run *replayed)
+                             struct compared_run *replayed, const struct diff_options *options)
 {
     vec_each(event, &diff->differences)
-        if (counts(&(*event)->difference) && difference_weight_of((*event)->difference.weight) == weight)
+        if (counts(&(*event)->difference, options) &&
+            difference_weight_of((*event)->difference.weight) == weight)
             vec_push(&outcome->differences, event_clone(*event));
     if (outcome->differences.count)
         qsort_r(outcome->differences.at, outcome->differences.count, sizeof(*outcome->differences.at),
@@ -127,13 +136,13 @@ static void decide(struct outcome *outcome, const struct compared_run *recorded,
     }
 
     diff_runs(recorded->outline, replayed->outline, options, &diff);
-    take_differences(outcome, &diff, DIFFERENCE_WEIGHT_DIFFERS, replayed);
+    take_differences(outcome, &diff, DIFFERENCE_WEIGHT_DIFFERS, replayed, options);
     if (outcome->differences.count || !ends_alike) {
         outcome->kind = OUTCOME_DIVERGED;
         return;
     }
 
-    take_differences(outcome, &diff, DIFFERENCE_WEIGHT_UNDECIDED, replayed);
+    take_differences(outcome, &diff, DIFFERENCE_WEIGHT_UNDECIDED, replayed, options);
     if (!outcome->differences.count)
         outcome->kind = OUTCOME_REPRODUCED;
     explain_gaps(outcome);
@@ -149,7 +158,9 @@ int outcome_find(struct outcome *outcome, const struct compared_run *recorded, c
 
     decide(outcome, recorded, &replayed, options);
     if (outcome->kind == OUTCOME_DIVERGED)
-        likely_causes_find(recorded, attempt, &outcome->causes);
+        likely_causes_find(recorded, attempt,
+                           outcome->differences.count ? &outcome->differences.at[0]->difference : NULL,
+                           &outcome->causes);
     likely_causes_find_unused_fixes(attempt, &outcome->notes);
     return 0;
 }
