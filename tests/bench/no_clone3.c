@@ -1,4 +1,5 @@
-/* no_clone3 COMMAND...: runs a command on a kernel that seems to lack clone3, for a tracer that does not know it. */
+/* no_clone3 COMMAND...: runs a command on a kernel that seems to lack clone3, for a tracer that does not know
+ * it. */
 #include <errno.h>
 #include <seccomp.h>
 #include <stdio.h>

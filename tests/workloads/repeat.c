@@ -1,4 +1,5 @@
-/* repeat WHAT: uses something that a replay must repeat, in each of the ways there are, and prints what it got. */
+/* repeat WHAT: uses something that a replay must repeat, in each of the ways there are, and prints what it
+ * got. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>

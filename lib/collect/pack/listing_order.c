@@ -61,9 +61,9 @@ static bool reorder(struct buf *entries, const listed_names *names, struct bytes
             break;
 
         /* Each place keeps its d_off, from which a later call would go on. */
-        buf_add(&ordered, entries->data + name->offset, name->size);
-        memcpy(ordered.data + ordered.size - name->size + position,
-               entries->data + names->at[count].offset + position, sizeof(off64_t));
+        char *record = memcpy(buf_reserve(&ordered, name->size), entries->data + name->offset, name->size);
+        memcpy(record + position, entries->data + names->at[count].offset + position, sizeof(off64_t));
+        ordered.size += name->size;
     }
     map_clear(&by_key, NULL);
 
