@@ -11,8 +11,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissin
 	-Wno-unused-parameter -Wno-missing-field-initializers
 COMPILE := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Ilib -I. -isystem $(BUILD) $(WARNINGS)
 # Each tool keeps only the libraries that it calls.
-READER_LIBRARIES := -Wl,--as-needed -lsqlite3 -llzma -lbz2 -llz4 -lbrotlidec -larchive -lzstd -ljansson -lpcre2-8 -lmd4c -lcrypto -lz -lm -pthread
-LIBRARIES := $(READER_LIBRARIES) -lbpf -lpcap -lseccomp -lcurl -ledit -lmicrohttpd -lsystemd -ldw -lelf -liberty -lgit2
+READER_LIBRARIES := -Wl,--as-needed -lsqlite3 -llzma -lbz2 -llz4 -lbrotlidec -larchive -lzstd -ljansson -lpcre2-8 -lmd4c -lgit2 -lcrypto -lz -lm -pthread
+LIBRARIES := $(READER_LIBRARIES) -lbpf -lpcap -lseccomp -lcurl -ledit -lmicrohttpd -lsystemd -ldw -lelf -liberty
 
 # There may be no compiler yet: make demo installs one.
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)

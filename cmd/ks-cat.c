@@ -1,6 +1,9 @@
 /* ks-cat(1): merges, filters, replays and converts events. */
 #include "cli/tool.h"
 #include "evidence/filter.h"
+#include "evidence/pack/extract.h"
+#include "evidence/pack/listing.h"
+#include "evidence/pack/watch.h"
 #include "evidence/replay/pace.h"
 #include "evidence/replay/perfetto.h"
 #include "evidence/replay/playback.h"
@@ -8,8 +11,8 @@
 
 static struct filter_options conditions;
 static struct output_options output;
-static const char *replay_speed, *at_time;
-static bool play_output;
+static const char *replay_speed, *at_time, *file_path;
+static bool play_output, list_files, wants_before, wants_after;
 
 static const struct option_spec options[] = {
     {.name = "out",
@@ -64,6 +67,20 @@ static const struct option_spec options[] = {
      .value = &at_time,
      .argument = "TIME",
      .help = "show the processes, open files and connections at TIME"},
+    {.name = "file",
+     .kind = OPTION_TEXT,
+     .value = &file_path,
+     .argument = "PATH",
+     .help = "print this file from the pack of ks-run --pack"},
+    {.name = "before",
+     .kind = OPTION_FLAG,
+     .value = &wants_before,
+     .help = "with --file, as it was before the run"},
+    {.name = "after", .kind = OPTION_FLAG, .value = &wants_after, .help = "with --file, as the run left it"},
+    {.name = "files",
+     .kind = OPTION_FLAG,
+     .value = &list_files,
+     .help = "list what the pack has and leaves out"},
     {0},
 };
 
@@ -125,11 +142,128 @@ static int copy_events(struct filter_io *io)
     return wants_trace ? perfetto_finish(&trace) : 0;
 }
 
+static bool selects_events(void)
+{
+    return conditions.types.count || conditions.paths.count || conditions.pids.count || conditions.since ||
+           conditions.until || at_time;
+}
+
+static void check_pack_options(const strings *operands)
+{
+    const char *option = file_path ? "--file" : "--files";
+
+    if ((file_path && list_files) || selects_events() || replay_speed || play_output)
+        usage_error("%s goes with no filter and no other view", option);
+    if (operands->count > 1)
+        usage_error("%s reads one bundle", option);
+    if (wants_before && wants_after)
+        usage_error("give only one of --before and --after");
+    if (file_path && output.format)
+        usage_error("--file prints the file as it is, in no format");
+    if (list_files) {
+        enum format format = tool_format(&output, FORMAT_TEXT, "");
+        if (format != FORMAT_TEXT && format != FORMAT_JSON)
+            usage_error("--files prints text or json");
+    }
+}
+
+static enum pack_phase wanted_phase(void)
+{
+    if (wants_before)
+        return PACK_BEFORE;
+    return wants_after ? PACK_AFTER : PACK_EITHER;
+}
+
+/* The output is opened last, so that a failure leaves an existing file as it is. */
+static int print_file(const struct pack *pack, struct filter_io *io)
+{
+    AUTO(buf) struct buf note = {0};
+    const struct pack_blob *blob = pack_choose_version(pack, file_path, wanted_phase(), &note);
+    if (!blob)
+        return tool_trouble();
+    if (pack_verify_blob(pack, blob) < 0) {
+        notice("%s", error_message());
+        return EXIT_UNDECIDED;
+    }
+
+    io->output = output_open(tool_output_path(&output), FORMAT_TEXT);
+    if (!io->output || pack_write_blob(pack, blob, io->output) < 0 || output_finish(io->output) < 0)
+        return tool_trouble();
+    if (note.size)
+        notice("%s", buf_text(&note));
+    return EXIT_FINE;
+}
+
+static int print_input(const struct pack_watch *watch, struct filter_io *io)
+{
+    if (!watch->input_size && !watch->pack->start->pack.typed.size) {
+        notice("the pack has no standard input: it was empty, unread or left out; see --files");
+        return EXIT_TROUBLE;
+    }
+
+    io->output = output_open(tool_output_path(&output), FORMAT_TEXT);
+    if (!io->output || pack_write_input(watch->pack, io->output) < 0)
+        return tool_trouble();
+    return filter_io_finish(io, EXIT_FINE);
+}
+
+static int print_list(const struct pack_watch *watch, struct filter_io *io)
+{
+    io->output = tool_open_output(&output, FORMAT_TEXT, "", NULL);
+    if (!io->output || pack_list(watch->pack, watch->input_size, io->output) < 0)
+        return tool_trouble();
+    return filter_io_finish(io, EXIT_FINE);
+}
+
+static int ignore_event(struct sink *sink, const struct event *event)
+{
+    return 0;
+}
+
+static int show_pack(const strings *operands)
+{
+    AUTO(filter_io) struct filter_io io = {0};
+    AUTO(pack_watch) struct pack_watch watch = {.needs_input =
+                                                    file_path && streq(file_path, PACK_INPUT_PATH)};
+
+    check_pack_options(operands);
+    if (tool_output_path(&output))
+        tool_check_not_input(output.path, operands);
+    if (filter_io_open_input(&io, operands) < 0)
+        return tool_trouble();
+
+    if (file_path && !watch.needs_input)
+        watch.needs_contents = pack_always_needs_contents;
+    pack_watch_start(&watch, io.input);
+    if (input_drain(io.input, &(struct sink){ignore_event}) < 0)
+        return tool_trouble();
+    if (input_damage(io.input)->count)
+        return tool_report_damage(io.input, EXIT_FINE);
+    if (!pack_watch_finish(&watch, io.input)) {
+        error_prefix("%s",
+                     operands->count && !streq(operands->at[0], "-") ? operands->at[0] : "standard input");
+        return tool_trouble();
+    }
+
+    if (list_files)
+        return print_list(&watch, &io);
+    return watch.needs_input ? print_input(&watch, &io) : print_file(watch.pack, &io);
+}
+
 int main(int argc, char **argv)
 {
     AUTO(strings) strings operands = options_parse(&tool, argc, argv);
     AUTO(filter_io) struct filter_io io = {0};
-    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "perfetto") < 0 || copy_events(&io) < 0)
+    if ((wants_before || wants_after) && !file_path)
+        usage_error("--before and --after go with --file; --since and --until choose events by time");
+    if (file_path || list_files)
+        return show_pack(&operands);
+
+    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "perfetto") < 0)
+        return tool_trouble();
+    if (selects_events())
+        filter_io_drop_pack(&io);
+    if (copy_events(&io) < 0)
         return tool_trouble();
     return filter_io_finish(&io, EXIT_FINE);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/rights.h"
+#include "evidence/pack/pack.h"
 
 bool tool_wants(const struct output_options *options, const char *format)
 {
@@ -112,6 +113,31 @@ struct output *tool_open_output(const struct output_options *options, enum forma
     return output;
 }
 
+static int copy_unless_of_pack(void *output, const struct member *member, struct source *contents)
+{
+    static bool has_said_so;
+    if (!pack_has_member(member->name))
+        return output_attach(output, member->name, contents);
+
+    if (!has_said_so && output_format(output) == FORMAT_BUNDLE)
+        notice("a pack does not go with merged or filtered events, so the new bundle cannot be replayed");
+    has_said_so = true;
+    return 0;
+}
+
+void filter_io_drop_pack(struct filter_io *io)
+{
+    input_hooks(io->input)->attachment = copy_unless_of_pack;
+    input_hooks(io->input)->context = io->output;
+}
+
+static void follow_input(struct filter_io *io, const strings *operands)
+{
+    output_follow(io->output, io->input);
+    if (operands->count > 1)
+        filter_io_drop_pack(io);
+}
+
 int filter_io_open_input(struct filter_io *io, const strings *operands)
 {
     if (reads_a_pipe(operands))
@@ -122,7 +148,7 @@ int filter_io_open_input(struct filter_io *io, const strings *operands)
         return -1;
     if (!io->output)
         return 0;
-    output_follow(io->output, io->input);
+    follow_input(io, operands);
 
     /* At the end of a pipeline the bundle may be of a run that is still going on. */
     return reads_a_pipe(operands) ? output_keep_partial(io->output, false) : 0;
@@ -138,7 +164,7 @@ int filter_io_open(struct filter_io *io, const strings *operands, const struct o
     io->output = tool_open_output(options, default_format, extra_formats, operands);
     if (!io->output)
         return -1;
-    output_follow(io->output, io->input);
+    follow_input(io, operands);
     return 0;
 }
 

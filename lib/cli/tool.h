@@ -46,6 +46,8 @@ int filter_io_open(struct filter_io *io, const strings *operands, const struct o
                    enum format default_format, const char *extra_formats);
 /* For a tool that has opened `io->output` itself. */
 int filter_io_open_input(struct filter_io *io, const strings *operands);
+/* Keeps the input's pack out of the output, whose events will not be those of the packed run. */
+void filter_io_drop_pack(struct filter_io *io);
 /* Where to pass the input on to: the output if it holds events, otherwise NULL. */
 struct sink *filter_io_passthrough(struct filter_io *io);
 /* Finishes the output and reports damage. Returns `code`, unless one of those calls for another exit code. */

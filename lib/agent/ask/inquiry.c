@@ -77,7 +77,8 @@ static int write_redacted_copy(char *from, const char *to)
 
     AUTO(buf) struct buf summary = {0};
     output_follow(output, input);
-    if (redact(input, &(struct redact_options){0}, output, &summary) != 0 || output_finish(output) != 0)
+    if (redact(input, &(struct redact_options){0}, output, &summary, &summary) != 0 ||
+        output_finish(output) != 0)
         return -1;
     return 0;
 }

@@ -1,8 +1,7 @@
-/* Finds the hunks with libgit2, and notes which tests and names each version has. */
+/* Finds the hunks, and notes which tests and names each version has. */
 #include "collect/checkout/line_diff.h"
 
 #include <ctype.h>
-#include <git2.h>
 
 struct bytes next_identifier(struct bytes *rest)
 {
@@ -26,30 +25,11 @@ void add_identifiers(struct map *set, const code_lines *lines, size_t start, siz
     }
 }
 
-static int take_hunk(const git_diff_delta *delta, const git_diff_hunk *hunk, void *context)
-{
-    /* git counts from 1, and gives the line before an empty range. */
-    size_t old_start = (size_t)hunk->old_start - (hunk->old_lines > 0);
-    size_t new_start = (size_t)hunk->new_start - (hunk->new_lines > 0);
-
-    vec_push(&((struct line_diff *)context)->hunks, (struct hunk){.old_start = old_start,
-                                                                  .old_end = old_start + hunk->old_lines,
-                                                                  .new_start = new_start,
-                                                                  .new_end = new_start + hunk->new_lines});
-    return 0;
-}
-
 void line_diff_init(struct line_diff *diff, struct bytes before, struct bytes after)
 {
-    git_diff_options options;
-    git_diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
-    options.context_lines = 0;
-    options.flags = GIT_DIFF_FORCE_TEXT | GIT_DIFF_INDENT_HEURISTIC | GIT_DIFF_IGNORE_WHITESPACE_EOL;
-
     code_lines_split(before, &diff->old);
     code_lines_split(after, &diff->new);
-    if (git_diff_buffers(before.data, before.size, NULL, after.data, after.size, NULL, &options, NULL, NULL,
-                         take_hunk, NULL, diff) < 0) {
+    if (text_diff_hunks(before, after, &diff->hunks) < 0) {
         diff->hunks.count = 0;
         vec_push(&diff->hunks, (struct hunk){.old_end = diff->old.count, .new_end = diff->new.count});
     }

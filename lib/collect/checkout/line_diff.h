@@ -2,16 +2,12 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/text_diff.h"
 #include "collect/checkout/test_text.h"
-
-/* Ranges of lines, counted from 0, that the edit has put in each other's place. */
-struct hunk {
-    size_t old_start, old_end, new_start, new_end;
-};
 
 struct line_diff {
     code_lines old, new;
-    VEC(struct hunk) hunks;
+    hunk_list hunks;
     struct map old_tests, new_tests, old_words; /* sets */
 };
 

@@ -116,16 +116,12 @@ int pack_compress_contents(int blobs, int member, bool hurried)
 
 struct blob_reader {
     const struct pack *pack;
-    size_t next, end; /* the blobs that are still wanted, as indexes of pack->blobs */
+    const pack_blob_list *wanted;
+    size_t next; /* the first of those that is not complete */
     struct hasher *hasher;
     blob_consumer *consume;
     void *context;
 };
-
-static const struct pack_blob *blob_at(const struct pack *pack, size_t index)
-{
-    return pack->blobs.entries.at[index].value;
-}
 
 static const char *path_of_blob(const struct pack *pack, const struct pack_blob *blob)
 {
@@ -143,8 +139,8 @@ static int take_bytes(struct blob_reader *reader, uint64_t offset, struct bytes 
 {
     uint64_t end = offset + data.size;
 
-    for (; reader->next < reader->end; reader->next++) {
-        const struct pack_blob *blob = blob_at(reader->pack, reader->next);
+    for (; reader->next < reader->wanted->count; reader->next++) {
+        const struct pack_blob *blob = reader->wanted->at[reader->next];
         uint64_t from = MAX(offset, blob->offset), to = MIN(end, blob->offset + blob->size);
 
         if (from < to) {
@@ -184,14 +180,13 @@ static int take_frame(void *context, void *given)
     return take_bytes(reader, job->offset, (struct bytes){job->output, job->result});
 }
 
-int pack_read_contents(const struct pack *pack, const struct pack_blob *only, blob_consumer *consume,
-                       void *context)
+int pack_read_blobs(const struct pack *pack, const pack_blob_list *wanted, blob_consumer *consume,
+                    void *context)
 {
     AUTO(hasher) struct hasher *hasher = hasher_new();
     struct blob_reader reader = {
         .pack = pack,
-        .next = only ? only->index : 0,
-        .end = only ? only->index + 1 : pack->blobs.entries.count,
+        .wanted = wanted,
         .hasher = hasher,
         .consume = consume,
         .context = context,
@@ -202,21 +197,40 @@ int pack_read_contents(const struct pack *pack, const struct pack_blob *only, bl
             (struct pool_work){.run = decompress_frame, .deliver = take_frame, .context = &reader}) < 0)
         return -1;
 
-    uint64_t start = only ? only->offset : 0, end = only ? only->offset + only->size : pack->contents_size;
+    const struct pack_blob *last = wanted->count ? wanted->at[wanted->count - 1] : NULL;
+    uint64_t end = last ? last->offset + last->size : 0;
+    size_t ahead = 0; /* the first wanted blob that does not end before the frame */
     struct bytes rest = work.mapped;
     for (uint64_t offset = 0; offset < end; offset += FRAME_SIZE) {
         size_t size = ZSTD_findFrameCompressedSize(rest.data, rest.size);
         if (ZSTD_isError(size))
             return fail(PACK_CONTENTS_NAME " is corrupt or cut short: %s", ZSTD_getErrorName(size));
 
+        while (wanted->at[ahead]->offset + wanted->at[ahead]->size <= offset)
+            ahead++;
+
         struct frame_job job = {.input = {rest.data, size}, .offset = offset};
-        if (offset + FRAME_SIZE > start && frame_work_add(&work, job) < 0)
+        if (offset + FRAME_SIZE > wanted->at[ahead]->offset && frame_work_add(&work, job) < 0)
             return -1;
         rest = (struct bytes){rest.data + size, rest.size - size};
     }
 
     /* Empty blobs may be in no frame. */
     return pool_flush(work.pool) < 0 ? -1 : take_bytes(&reader, end, (struct bytes){0});
+}
+
+int pack_read_contents(const struct pack *pack, const struct pack_blob *only, blob_consumer *consume,
+                       void *context)
+{
+    pack_blob_list all = {0};
+    if (only)
+        return pack_read_blobs(pack, &(pack_blob_list){.at = &only, .count = 1}, consume, context);
+
+    map_each(entry, &pack->blobs)
+        vec_push(&all, entry->value);
+    int result = pack_read_blobs(pack, &all, consume, context);
+    free(all.at);
+    return result;
 }
 
 static int append_piece(void *out, const struct pack_blob *blob, uint64_t offset, struct bytes piece)

@@ -12,6 +12,11 @@ typedef int blob_consumer(void *context, const struct pack_blob *blob, uint64_t 
  */
 int pack_read_contents(const struct pack *pack, const struct pack_blob *only, blob_consumer *consume,
                        void *context);
+typedef VEC(const struct pack_blob *) pack_blob_list;
+
+/* The same for some blobs, in the order of their indexes. No frame is decompressed twice, or for nothing. */
+int pack_read_blobs(const struct pack *pack, const pack_blob_list *wanted, blob_consumer *consume,
+                    void *context);
 /* Appends a whole blob. */
 int pack_read_blob(const struct pack *pack, const struct pack_blob *blob, struct buf *out);
 

@@ -140,7 +140,15 @@ void pack_free(struct pack *pack)
     free(pack);
 }
 
-static void resolve(const struct pack *pack, const char *rest, struct buf *path, unsigned *links)
+const struct pack_file *pack_entry(const struct pack *pack, enum pack_phase phase, struct bytes path)
+{
+    const struct pack_file *result = phase == PACK_AFTER ? map_get(&pack->results, path) : NULL;
+
+    return result ?: map_get(&pack->files, path);
+}
+
+static void resolve(const struct pack *pack, enum pack_phase phase, const char *rest, struct buf *path,
+                    unsigned *links)
 {
     if (*rest == '/')
         path->size = 0;
@@ -148,27 +156,33 @@ static void resolve(const struct pack *pack, const char *rest, struct buf *path,
     for (struct bytes name; path_next(&rest, &name);) {
         path_append(path, name);
 
-        const struct pack_file *file = map_get(&pack->files, buf_bytes(path));
+        const struct pack_file *file = pack_entry(pack, phase, buf_bytes(path));
         if (file && file->kind == FILE_KIND_LINK && *links < LINK_LIMIT) {
             (*links)++;
             path_append(path, bytes_of(".."));
-            resolve(pack, file->fields->target, path, links);
+            resolve(pack, phase, file->fields->target, path, links);
         }
     }
 }
 
-const struct pack_file *pack_find(const struct pack *pack, const char *path, struct buf *resolved)
+const struct pack_file *pack_find_in(const struct pack *pack, enum pack_phase phase, const char *path,
+                                     struct buf *resolved)
 {
     AUTO(buf) struct buf found = {0};
     unsigned links = 0;
 
-    resolve(pack, pack->start->pack.directory, &found, &links);
-    resolve(pack, path, &found, &links);
+    resolve(pack, phase, pack->start->pack.directory, &found, &links);
+    resolve(pack, phase, path, &found, &links);
     if (!found.size)
         buf_char(&found, '/');
     if (resolved)
         buf_add(resolved, found.data, found.size);
-    return map_get(&pack->files, buf_bytes(&found));
+    return pack_entry(pack, phase, buf_bytes(&found));
+}
+
+const struct pack_file *pack_find(const struct pack *pack, const char *path, struct buf *resolved)
+{
+    return pack_find_in(pack, PACK_BEFORE, path, resolved);
 }
 
 const char *pack_explain_omission(const struct pack_file *file)

@@ -27,6 +27,13 @@
 /* A time must stay far from overflow when another is added to it or subtracted. This is in the year 2116. */
 #define PACK_LATEST_TIME (INT64_MAX / 2)
 
+/* Which version of a file: from before the run, or from after it. */
+enum pack_phase {
+    PACK_BEFORE,
+    PACK_AFTER,
+    PACK_EITHER, /* only for pack_choose_version() */
+};
+
 /* Contents, which any number of files may have. */
 struct pack_blob {
     struct digest sha256;
@@ -111,6 +118,11 @@ int pack_read_index(struct pack *pack, struct source *index);
  * directory. If `resolved` is not NULL, it gets the path without those links, even if the result is NULL.
  */
 const struct pack_file *pack_find(const struct pack *pack, const char *path, struct buf *resolved);
+/* The same in either phase. After the run, the links that it made are followed too. */
+const struct pack_file *pack_find_in(const struct pack *pack, enum pack_phase phase, const char *path,
+                                     struct buf *resolved);
+/* The entry of an absolute path that has no symbolic links, or NULL. */
+const struct pack_file *pack_entry(const struct pack *pack, enum pack_phase phase, struct bytes path);
 /* Why the pack has no contents for a regular file, as a clause that begins with "it". */
 const char *pack_explain_omission(const struct pack_file *file);
 

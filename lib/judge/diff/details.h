@@ -2,6 +2,7 @@
 #pragma once
 
 #include "evidence/normalize/normalizer.h"
+#include "evidence/pack/pack.h"
 #include "judge/diff/output.h"
 #include "judge/model/model.h"
 
@@ -11,6 +12,7 @@ struct run_details {
     struct run_output output;
     struct map inputs;       /* the first input event of each path */
     struct map fingerprints; /* the last fingerprint event of each path */
+    const struct pack *pack; /* borrowed, and optional */
 };
 
 void run_details_observe(struct run_details *details, const struct event *event);

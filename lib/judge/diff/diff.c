@@ -36,6 +36,7 @@
 struct run_outline {
     struct run_facts facts;
     struct run_inputs inputs;
+    struct packed_files files;
     struct run_output output;
     bool output_known; /* the evidence has all of it */
     struct map races;  /* the description of each, by the name of its file */
@@ -221,6 +222,7 @@ struct run_outline *run_outline_of(const struct model *model, struct run_details
     run_facts_of(model, details, &options->ignored, &outline->facts);
     run_inputs_of(model, details, &ignored, &outline->inputs);
     outline_races(outline, model, details, &ignored);
+    packed_files_of(details, &outline->files);
 
     outline->output = details->output;
     details->output = (struct run_output){0};
@@ -247,16 +249,32 @@ static int take_event(struct sink *sink, const struct event *event)
     return reader->next->take(reader->next, event);
 }
 
-struct run_outline *run_outline_read(struct judged *run, const struct diff_options *options)
+struct run_outline *run_outline_read_packed(struct judged *run, const struct diff_options *options,
+                                            struct pack_watch *watch)
 {
     AUTO(run_details) struct run_details details = {0};
     struct run_reader reader = {.sink = {take_event}, .next = judge_sink(run->judge), .details = &details};
+
+    if (watch)
+        pack_watch_start(watch, run->input);
     if (judged_read(run, &reader.sink) < 0)
         return NULL;
+    if (watch)
+        details.pack = pack_watch_finish(watch, run->input);
 
     struct run_outline *outline = run_outline_of(judge_model(run->judge), &details, options);
     judge_free(TAKE(run->judge));
     return outline;
+}
+
+struct run_outline *run_outline_read(struct judged *run, const struct diff_options *options)
+{
+    return run_outline_read_packed(run, options, NULL);
+}
+
+const struct packed_files *run_outline_files(const struct run_outline *outline)
+{
+    return &outline->files;
 }
 
 void run_outline_free(struct run_outline *outline)
@@ -266,6 +284,7 @@ void run_outline_free(struct run_outline *outline)
 
     run_facts_cleanup(&outline->facts);
     run_inputs_cleanup(&outline->inputs);
+    packed_files_cleanup(&outline->files);
     run_output_cleanup(&outline->output);
     map_cleanup(&outline->races);
     map_cleanup(&outline->self_samples);

@@ -26,7 +26,13 @@ void diff_add_optional(struct diff *diff, const struct diff_options *options, st
     diff_add(diff, fields, options->inputs ? weight : DIFFERENCE_WEIGHT_SHOWN);
 }
 
+const struct event *diff_patch(const struct diff *diff, size_t index)
+{
+    return index < diff->patches.count ? diff->patches.at[index] : NULL;
+}
+
 void diff_cleanup(struct diff *diff)
 {
+    events_cleanup(&diff->patches);
     events_cleanup(&diff->differences);
 }

@@ -94,6 +94,20 @@ static void take_state(const struct input_listing *listing, struct run_input *in
     }
 }
 
+/* A pack has the digest of each file that it holds, however large. */
+static void take_packed(struct run_input *input, const struct pack *pack, const char *path)
+{
+    const struct pack_file *file = pack ? map_get(&pack->files, bytes_of(path)) : NULL;
+    if (!file || !file->blob || input->sha256)
+        return;
+
+    if (!input->known)
+        input->mtime = file->fields->mtime;
+    input->known = true;
+    input->size = file->blob->size;
+    input->sha256 = hexadecimal(file->fields->sha256);
+}
+
 static void add_found(const struct input_listing *listing, const char *path)
 {
     AUTO_FREE char *name = run_details_name(listing->details, path);
@@ -120,6 +134,7 @@ static void add_file(const struct input_listing *listing, const char *path, cons
     };
     take_state(listing, input, path);
     take_scan(input, node);
+    take_packed(input, listing->details->pack, path);
     set_add(&listing->inputs->found, bytes_of(name));
 }
 

@@ -2,12 +2,15 @@
 #include "judge/diff/diff.h"
 
 #include "base/text.h"
+#include "evidence/pack/patch_text.h"
 
 /* Without --inputs, only this many of the likely causes are listed. */
 #define CAUSE_LIMIT 10
 
 /* Values that together are longer than this get a line each. */
 #define INLINE_VALUES_LIMIT 60
+
+#define PATCH_INDENT "        "
 
 #define COLOUR_RED "\033[31m"
 #define COLOUR_GREEN "\033[32m"
@@ -67,6 +70,21 @@ static void format_difference(struct buf *out, const struct difference_fields *d
     buf_char(out, '\n');
 }
 
+static void add_with_patch(struct buf *out, const struct diff *diff, size_t index, bool colour)
+{
+    const struct event *patch = diff_patch(diff, index);
+
+    format_difference(out, &diff->differences.at[index]->difference, colour);
+    if (patch)
+        patch_text(out, &patch->patch, PATCH_INDENT, colour ? PATCH_COLOURED : PATCH_PLAIN);
+}
+
+bool diff_text_lists(const struct diff *diff, size_t index)
+{
+    return index < CAUSE_LIMIT || index >= diff->cause_count ||
+           difference_weight_of(diff->differences.at[index]->difference.weight) != DIFFERENCE_WEIGHT_SHOWN;
+}
+
 static void add_causes(struct buf *out, const struct diff *diff, bool colour)
 {
     size_t left_out = 0;
@@ -74,12 +92,10 @@ static void add_causes(struct buf *out, const struct diff *diff, bool colour)
     if (diff->cause_count)
         buf_puts(out, "Likely causes, the most likely first:\n");
     for (size_t i = 0; i < diff->cause_count; i++) {
-        const struct difference_fields *cause = &diff->differences.at[i]->difference;
-
-        if (i >= CAUSE_LIMIT && difference_weight_of(cause->weight) == DIFFERENCE_WEIGHT_SHOWN)
-            left_out++;
+        if (diff_text_lists(diff, i))
+            add_with_patch(out, diff, i, colour);
         else
-            format_difference(out, cause, colour);
+            left_out++;
     }
 
     if (left_out)
@@ -121,8 +137,12 @@ void diff_text(struct buf *out, const struct diff *diff, bool colour)
 {
     add_causes(out, diff, colour);
     for (size_t i = diff->cause_count; i < diff->differences.count; i++)
-        format_difference(out, &diff->differences.at[i]->difference, colour);
+        add_with_patch(out, diff, i, colour);
 
+    if (diff->patches_left_out)
+        buf_printf(out,
+                   "The diffs of %zu more file%s are past the limit; ks-cat --file prints any version.\n",
+                   diff->patches_left_out, plural(diff->patches_left_out));
     if (diff->lookups_may_explain)
         buf_puts(out,
                  "No cause shows. A file that was only looked for could be one; record with --lookups.\n");

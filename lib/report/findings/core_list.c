@@ -1,26 +1,35 @@
 #include "report/findings/core_list.h"
 
 #include "base/path.h"
+#include "evidence/pack/pack.h"
 
 #define CORE_PREFIX "cores/core."
 #define PID_DIGITS 9
 
-static int note_attachment(void *context, const struct member *member, struct source *contents)
+static void note_member(struct core_list *cores, const struct member *member)
 {
-    struct core_list *cores = context;
-    (void)contents;
     if (!starts_with(member->name, CORE_PREFIX) || cores->count == LISTED_CORES)
-        return 0;
+        return;
 
     const char *pid = member->name + strlen(CORE_PREFIX);
     size_t digits = strspn(pid, "0123456789");
     if (digits && digits <= PID_DIGITS && !pid[digits])
         cores->pids[cores->count++] = (uint32_t)strtoul(pid, NULL, 10);
+}
+
+static int note_attachment(void *context, const struct member *member, struct source *contents)
+{
+    struct core_list *cores = context;
+
+    note_member(cores, member);
+    if (cores->next.attachment && pack_has_member(member->name))
+        return cores->next.attachment(cores->next.context, member, contents);
     return 0;
 }
 
 void core_list_watch(struct core_list *cores, struct input *input)
 {
+    cores->next = *input_hooks(input);
     input_hooks(input)->attachment = note_attachment;
     input_hooks(input)->context = cores;
 }

@@ -8,6 +8,8 @@
  * cannot be searched as text: packet payloads, cores, binary attachments, and events of a later release. It
  * also drops the values of the environment, and masks the digests of small files. The old verdicts quote the
  * evidence, so they are dropped too, and the claims are judged again on what remains.
+ *
+ * A pack is never scrubbed. It is dropped whole or, on request, kept whole.
  */
 #include "report/redact/redactor.h"
 
@@ -24,6 +26,7 @@
 #include "evidence/stream/stash.h"
 #include "judge/claims/judge.h"
 #include "judge/claims/load.h"
+#include "report/redact/kept_pack.h"
 
 /* A file smaller than this may be guessed from its digest: a PIN, a password, a line of configuration. */
 #define SMALL_FILE (4 * KIB)
@@ -32,6 +35,8 @@
 #define OVERLAP (32 * KIB)
 #define SNIFF_SIZE (8 * KIB)
 #define FIELD_LIMIT 32
+
+#define PACK_MEMBERS "members of the pack"
 
 /* The limits of the cache `searched`: its number of strings, and the size of each. */
 #define SEARCHED_COUNT_LIMIT 100000
@@ -52,7 +57,9 @@ struct redactor {
     struct secrets *secrets;
     struct stash *stash;
     VEC(struct saved_attachment) attachments;
-    struct map dropped; /* counts (uint64_t), by a description of what was dropped */
+    struct map dropped;         /* counts (uint64_t), by a description of what was dropped */
+    struct output *pack_output; /* NULL if the pack is dropped */
+    struct kept_pack kept;
 
     /* For the first pass. */
     struct sink sink;
@@ -183,9 +190,16 @@ static struct bytes next_window(struct source *contents, size_t *advance)
 static int learn_attachment(void *context, const struct member *member, struct source *contents)
 {
     struct redactor *redactor = context;
-    struct bytes head = source_peek(contents, SNIFF_SIZE);
+
+    if (pack_has_member(member->name) && redactor->pack_output)
+        return kept_pack_take(&redactor->kept, member, contents, redactor->pack_output);
+    if (pack_has_member(member->name)) {
+        count_dropped(redactor, PACK_MEMBERS, 1);
+        return 0;
+    }
 
     /* What cannot be searched as text cannot be made safe. */
+    struct bytes head = source_peek(contents, SNIFF_SIZE);
     if (is_core_dump(head) || !is_text(head)) {
         count_dropped(redactor, is_core_dump(head) ? "cores" : "attachments that are not text", 1);
         return 0;
@@ -327,6 +341,12 @@ static void scrub_fields(struct redactor *redactor, struct event *event, const s
     }
 }
 
+/* These reach a stream only if the index of an unpacked bundle is given as evidence. */
+static bool is_of_pack_index(const struct event *event)
+{
+    return starts_with(schema_of(event->type)->name, "pack_") || event->type == EVENT_PACK;
+}
+
 static int scrub_event(struct redactor *redactor, const struct event *original)
 {
     const struct schema *schema = schema_of(original->type);
@@ -338,6 +358,10 @@ static int scrub_event(struct redactor *redactor, const struct event *original)
     /* A derived event quotes the evidence, and may have cut a secret short, so that it would not be found. */
     if (event_has_class(original, EVENT_CLASS_DERIVED))
         return 0;
+    if (is_of_pack_index(original)) {
+        count_dropped(redactor, "events of a pack's index", 1);
+        return 0;
+    }
     if (original->type == EVENT_OUTPUT)
         return scrub_output(redactor, original);
     if (original->type == EVENT_END && flush_output(redactor, original->time) < 0)
@@ -482,6 +506,10 @@ static int report_removed(struct redactor *redactor, const struct model *model, 
         return -1;
 
     buf_char(summary, '\n');
+    if (map_get(&redactor->dropped, bytes_of(PACK_MEMBERS)))
+        buf_puts(
+            summary,
+            "Without its pack, which had the contents of files, the bundle can no longer be replayed.\n");
     return 0;
 }
 
@@ -526,6 +554,7 @@ static void redactor_cleanup(struct redactor *redactor)
 {
     secrets_free(redactor->secrets);
     stash_free(redactor->stash);
+    kept_pack_cleanup(&redactor->kept);
     lines_cleanup(&redactor->lines);
     map_clear(&redactor->searched, NULL);
     map_cleanup(&redactor->dropped);
@@ -571,6 +600,7 @@ static int learn_evidence(struct redactor *redactor, struct input *input,
         return -1;
 
     lines_finish(&redactor->lines);
+    kept_pack_learn(&redactor->kept, redactor->secrets);
     return secrets_check(redactor->secrets);
 }
 
@@ -603,17 +633,22 @@ static int scrub_evidence(struct redactor *redactor, const claims *original, str
 }
 
 int redact(struct input *input, const struct redact_options *options, struct output *output,
-           struct buf *summary)
+           struct buf *summary, struct buf *warning)
 {
     AUTO(redactor) struct redactor redactor = {
         .sink = {learn_event}, .secrets = secrets_new(), .stash = stash_new()};
     AUTO(claim_set) struct claim_set original = {0};
 
+    redactor.pack_output = options->keeps_pack ? output : NULL;
     redactor.lines = (struct lines){.take = learn_line, .context = redactor.secrets};
     if (getrandom(redactor.mask_key, sizeof(redactor.mask_key), 0) < 0)
         return fail_errno("cannot make a key");
 
     if (!redactor.stash || learn_evidence(&redactor, input, options, &original) < 0)
         return -1;
-    return scrub_evidence(&redactor, &original.list, output, summary);
+    if (scrub_evidence(&redactor, &original.list, output, summary) < 0)
+        return -1;
+
+    kept_pack_warn(&redactor.kept, redactor.secrets, warning);
+    return 0;
 }

@@ -6,8 +6,12 @@
 
 struct redact_options {
     strings secret_files;
+    bool keeps_pack;
 };
 
-/* `summary` gets an account of what was removed and what remains, for the user to check before sharing. */
+/*
+ * `summary` gets an account of what was removed and what remains, for the user to check before sharing.
+ * `warning` gets what the user must know about a pack that is kept.
+ */
 int redact(struct input *input, const struct redact_options *options, struct output *output,
-           struct buf *summary);
+           struct buf *summary, struct buf *warning);

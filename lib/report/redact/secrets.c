@@ -18,7 +18,6 @@
 #include "evidence/stream/event.h"
 
 #define SECRET_COUNT_LIMIT 200000
-#define SECRET_SIZE_LIMIT (16 * KIB)
 #define SECRET_FILE_LIMIT (16 * MIB)
 #define PREFIX_SIZE 4 /* it is also the size of the shortest secret that can be found */
 
@@ -381,6 +380,18 @@ static struct secret *match_secret(const struct secrets *secrets, struct bytes t
             continue;
         if (memcmp(secret->text.data, text.data, MIN(secret->text.size, text.size)) == 0)
             return secret;
+    }
+    return NULL;
+}
+
+const char *secrets_find(const struct secrets *secrets, struct bytes text)
+{
+    for (size_t at = 0; secrets_count(secrets) && at + PREFIX_SIZE <= text.size; at++) {
+        const struct secret *secret =
+            match_secret(secrets, (struct bytes){text.data + at, text.size - at}, false);
+
+        if (secret)
+            return secret->kind;
     }
     return NULL;
 }

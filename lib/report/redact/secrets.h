@@ -5,6 +5,10 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/units.h"
+
+/* Only so much of a longer secret is looked for. */
+#define SECRET_SIZE_LIMIT (16 * KIB)
 
 struct secrets;
 
@@ -25,6 +29,8 @@ int secrets_check(const struct secrets *secrets);
  * `more` text is to come, it stops before anything that might be the beginning of a secret.
  */
 size_t secrets_scrub(struct secrets *secrets, struct buf *out, struct bytes text, bool more);
+/* The kind of the first secret in `text`, or NULL if it has none that has been learned. */
+const char *secrets_find(const struct secrets *secrets, struct bytes text);
 /* How many distinct secrets were replaced (uint64_t), by kind. */
 const struct map *secrets_replaced(const struct secrets *secrets);
 void secrets_free(struct secrets *secrets);

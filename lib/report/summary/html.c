@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "evidence/stream/render.h"
 #include "report/format.h"
+#include "report/summary/patch_sections.h"
 #include "report/verdicts.h"
 
 #define VERDICT_LIMIT 1000
@@ -266,11 +267,10 @@ static void add_navigation(struct buf *out, const char *body)
     static const struct {
         const char *id, *title;
     } sections[] = {
-        {"cause", "Cause"},       {"verdicts", "Verdicts"}, {"time", "Time"},
-        {"crashes", "Crashes"},   {"races", "Races"},       {"threads", "Threads"},
-        {"signals", "Signals"},   {"hosts", "Hosts"},       {"processes", "Processes"},
-        {"files", "Files"},       {"flows", "Flows"},       {"memory", "Memory"},
-        {"cpu", "CPU"},           {"output", "Output"},     {"log", "Log"},
+        {"cause", "Cause"},         {"verdicts", "Verdicts"}, {"time", "Time"},       {"crashes", "Crashes"},
+        {"races", "Races"},         {"threads", "Threads"},   {"signals", "Signals"}, {"hosts", "Hosts"},
+        {"processes", "Processes"}, {"diffs", "Diffs"},       {"files", "Files"},     {"flows", "Flows"},
+        {"memory", "Memory"},       {"cpu", "CPU"},           {"output", "Output"},   {"log", "Log"},
         {"evidence", "Evidence"},
     };
 
@@ -310,6 +310,7 @@ static void add_sections(struct buf *out, const struct report_data *report)
     html_hosts(out, &report->charts);
     if (!hosts_only) {
         html_processes(out, &findings, &shown_pids);
+        patches_as_html(out, report);
         html_files(out, report);
     }
     add_flows(out, report);
@@ -336,9 +337,11 @@ static void add_header(struct buf *out, const struct report_data *report)
 {
     AUTO(buf) struct buf title = {0};
     AUTO(buf) struct buf outcome = {0};
+    AUTO(buf) struct buf replay = {0};
 
     report_data_title(&title, report);
     report_data_outcome(&outcome, report);
+    report_data_replay(&replay, report);
 
     buf_puts(out, "<!DOCTYPE html>\n"
                   "<html lang=\"en\"><meta charset=\"utf-8\">\n");
@@ -349,6 +352,8 @@ static void add_header(struct buf *out, const struct report_data *report)
     buf_printf(out, "</title>\n<style>\n%s</style>\n<h1>", style);
     html_text(out, buf_bytes(&title), HEADING_LIMIT);
     html_element(out, "</h1>\n<p class=\"soft\">", buf_text(&outcome), "</p>\n");
+    if (replay.size)
+        html_element(out, "<p class=\"soft\">", buf_text(&replay), "</p>\n");
 }
 
 void report_html(struct buf *out, const struct report_data *report)

@@ -92,6 +92,8 @@ void report_data_cleanup(struct report_data *report)
     output_tail_cleanup(&report->tail);
     events_cleanup(&report->logs);
     events_cleanup(&report->flows);
+    events_cleanup(&report->patches);
+    buf_cleanup(&report->pack_note);
     map_cleanup(&report->memory.resident);
     charts_cleanup(&report->charts);
 }
@@ -215,6 +217,16 @@ static void describe_start(struct buf *out, const struct model *model)
         text_word(out, model->host->collector.host);
     }
     buf_puts(out, model->redacted ? ". Redacted." : ".");
+}
+
+void report_data_replay(struct buf *out, const struct report_data *report)
+{
+    const struct event *run = report->model->run;
+
+    if (run && run->run.replays)
+        buf_printf(out, "This is a replay of the run of %s UTC.%s", show_day_and_time(run->run.replays).text,
+                   report->pack_note.size ? " " : "");
+    buf_add(out, report->pack_note.data, report->pack_note.size);
 }
 
 void report_data_outcome(struct buf *out, const struct report_data *report)

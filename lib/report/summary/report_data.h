@@ -29,6 +29,11 @@ struct report_data {
     struct memory_plot memory;
     struct charts charts;
     struct core_list cores; /* empty unless it is given to core_list_watch() */
+
+    /* These are empty unless the caller has read a pack; see run_patches.h. */
+    struct buf pack_note; /* whether the bundle can be replayed; not escaped */
+    events patches;
+    size_t patches_left_out; /* at a limit */
 };
 
 /* Give the evidence to `report->sink`. It is passed on to `next`, which must lead to `model`. */
@@ -55,6 +60,8 @@ void report_data_describe_change(struct buf *out, const struct path_node *node);
  */
 void report_data_title(struct buf *out, const struct report_data *report);
 void report_data_outcome(struct buf *out, const struct report_data *report);
+/* Appends whether the run is a replay and whether it can be replayed, or nothing. It is not escaped. */
+void report_data_replay(struct buf *out, const struct report_data *report);
 
 /* The reports themselves, in summary.c and html.c. report_text() replaces what is in `out`. */
 void report_text(struct buf *out, const struct report_data *report, bool colour);

@@ -9,6 +9,7 @@
 #include "report/findings/label.h"
 #include "report/format.h"
 #include "report/phases.h"
+#include "report/summary/patch_sections.h"
 #include "report/verdicts.h"
 #include "signal/engine/signal_text.h"
 
@@ -215,6 +216,17 @@ static void add_cores(struct summary_page *page)
     vec_each(line, &lines)
         if (admit_item(page))
             add_line(page, "%s", *line);
+}
+
+static void add_replay(struct summary_page *page)
+{
+    AUTO(buf) struct buf note = {0};
+
+    report_data_replay(&note, page->report);
+    begin_section(page, "Replay");
+    page->section.width = MAX(page->section.width, FINDING_WIDTH);
+    if (note.size)
+        add_line(page, "%s", buf_text(&note));
 }
 
 static void add_threads(struct summary_page *page)
@@ -495,6 +507,7 @@ static void add_sections(struct summary_page *page)
     add_opening(page);
     add_crashes(page);
     add_cores(page);
+    add_replay(page);
     add_races(page);
     add_failed_commands(page);
     add_signals(page);
@@ -543,8 +556,9 @@ void report_text(struct buf *out, const struct report_data *report, bool colour)
         out->size = 0;
         add_sections(&page);
         if (count_lines(out) <= SCREEN_LINES)
-            return;
+            break;
     }
+    patches_as_section(out, report, TITLE_WIDTH, colour);
 }
 
 void report_sections(struct buf *out, const struct report_data *report, const char *titles)
@@ -588,4 +602,5 @@ void report_markdown(struct buf *out, const struct report_data *report)
     buf_char(out, '\n');
 
     add_sections(&page);
+    patches_as_markdown(out, report);
 }
