@@ -194,8 +194,8 @@ static void describe_omissions(struct buf *out, const struct pack *pack)
             first = path_shorten(entry->key, pack->start->pack.directory);
     }
 
-    buf_puts(out,
-             count || hidden.size ? "; it leaves out " : "; it has every file and variable that was used");
+    buf_puts(out, count || hidden.size ? "; the pack leaves out "
+                                       : "; the pack has every file and variable that it used");
     if (count)
         describe_some(out, first, count, "file");
     if (hidden.size) {
