@@ -266,15 +266,13 @@ EOF
     use_fixture record_one
     ks-report -o page.html one.ksb
     contains "$(cat page.html)" '<ins>+fifteen</ins>'
-    contains "$(cat page.html)" '&lt;script&gt;alert(1)'
+    contains "$(cat page.html)" 'alert(1)'
+    lacks "$(cat page.html)" '<script>alert(1)'
     same "$(ks-report --format markdown one.ksb | grep 'alert(1)')" "     $(cat was/markup)"
 }
 
 @test "ks-report says that a replay is one" {
-    mkdir job
-    : >input
-    echo 'echo done' >job/job.sh
-    pack_in job
+    ks-run --pack -o job.ksb -- true </dev/null 3>&-
     ks-replay -q -o again.ksb job.ksb </dev/null 3>&-
     contains "$(ks-report again.ksb)" 'This is a replay of the run of'
     lacks "$(ks-report job.ksb)" 'This is a replay'
