@@ -10,20 +10,20 @@
 /* "." and "..". */
 #define EMPTY_COUNT 2
 
-struct listed_name {
+struct directory_entry {
     size_t offset, size; /* of its record */
     uint32_t key;
 };
 
-typedef VEC(struct listed_name) listed_names;
+typedef VEC(struct directory_entry) directory_entrys;
 
-static void listed_names_cleanup(listed_names *names)
+static void directory_entrys_cleanup(directory_entrys *names)
 {
     free(names->at);
 }
 
 /* Another thread can have written anything to the buffer. */
-static bool parse(struct bytes entries, listed_names *names)
+static bool parse(struct bytes entries, directory_entrys *names)
 {
     for (size_t offset = 0; offset < entries.size;) {
         unsigned short size;
@@ -35,7 +35,7 @@ static bool parse(struct bytes entries, listed_names *names)
             return false;
 
         const char *name = entries.data + offset + NAME_OFFSET;
-        vec_push(names, (struct listed_name){
+        vec_push(names, (struct directory_entry){
                             .offset = offset,
                             .size = size,
                             .key = pack_key((struct bytes){name, strnlen(name, size - NAME_OFFSET)})});
@@ -44,7 +44,7 @@ static bool parse(struct bytes entries, listed_names *names)
     return true;
 }
 
-static bool reorder(struct buf *entries, const listed_names *names, struct bytes keys)
+static bool reorder(struct buf *entries, const directory_entrys *names, struct bytes keys)
 {
     const size_t position = offsetof(struct dirent64, d_off);
     AUTO(buf) struct buf ordered = {0};
@@ -55,7 +55,7 @@ static bool reorder(struct buf *entries, const listed_names *names, struct bytes
         map_put(&by_key, KEY(name->key))->value = name;
 
     for (; count < names->count; count++) {
-        const struct listed_name *name =
+        const struct directory_entry *name =
             map_remove(&by_key, (struct bytes){keys.data + count * sizeof(uint32_t), sizeof(uint32_t)});
         if (!name)
             break;
@@ -75,7 +75,7 @@ static bool reorder(struct buf *entries, const listed_names *names, struct bytes
 
 bool listing_order_repeat(struct readings *readings, struct live_thread *thread, struct buf *entries)
 {
-    AUTO(listed_names) listed_names names = {0};
+    AUTO(directory_entrys) directory_entrys names = {0};
     AUTO(buf) struct buf keys = {0};
     uint32_t sum = 0;
     if (!parse(buf_bytes(entries), &names) || names.count <= EMPTY_COUNT)

@@ -22,7 +22,7 @@
 #define SCRIPT_HEADER_SIZE 256
 #define INTERPRETER_LIMIT 5
 
-struct walk {
+struct path_walker {
     struct file_tree *tree;
     const struct path_request *request;
     struct buf *live;
@@ -36,7 +36,7 @@ struct walk {
     bool in_proc;
 };
 
-static void start_at_root(struct walk *walk)
+static void start_at_root(struct path_walker *walk)
 {
     walk->live->size = 0;
     walk->kind = FILE_KIND_DIRECTORY;
@@ -46,7 +46,7 @@ static void start_at_root(struct walk *walk)
 }
 
 /* Asks the file system what `live` leads to. Returns false if that cannot be known. */
-static bool examine(struct walk *walk)
+static bool examine(struct path_walker *walk)
 {
     const struct tree_node *name = walk->name;
     struct statx status;
@@ -65,12 +65,12 @@ static bool examine(struct walk *walk)
     return true;
 }
 
-static bool is_proc(const struct walk *walk, const struct tree_node *node)
+static bool is_proc(const struct path_walker *walk, const struct tree_node *node)
 {
     return node && node->parent == walk->tree->root && streq(node->name, "proc");
 }
 
-static bool start_at_descriptor(struct walk *walk, pid_t tid, int fd)
+static bool start_at_descriptor(struct path_walker *walk, pid_t tid, int fd)
 {
     start_at_root(walk);
     if (fd == AT_FDCWD)
@@ -83,7 +83,7 @@ static bool start_at_descriptor(struct walk *walk, pid_t tid, int fd)
     return found;
 }
 
-static bool step_up(struct walk *walk)
+static bool step_up(struct path_walker *walk)
 {
     buf_puts(walk->live, "/..");
     walk->name = NULL;
@@ -96,7 +96,7 @@ static bool step_up(struct walk *walk)
     return true;
 }
 
-static bool step_in_proc(struct walk *walk, struct bytes name)
+static bool step_in_proc(struct path_walker *walk, struct bytes name)
 {
     bool at_top = is_proc(walk, walk->original);
 
@@ -111,7 +111,7 @@ static bool step_in_proc(struct walk *walk, struct bytes name)
     return examine(walk);
 }
 
-static bool step_down(struct walk *walk, struct bytes name)
+static bool step_down(struct path_walker *walk, struct bytes name)
 {
     struct tree_node *directory = walk->original;
 
@@ -130,13 +130,13 @@ static bool step_down(struct walk *walk, struct bytes name)
 }
 
 /* Returns false if the path cannot be followed to its last name. That name itself may be missing. */
-static bool follow(struct walk *walk, const char *rest, bool follows_last)
+static bool follow(struct path_walker *walk, const char *rest, bool follows_last)
 {
     if (*rest == '/')
         start_at_root(walk);
 
     for (struct bytes name; path_next(&rest, &name);) {
-        struct walk before = *walk;
+        struct path_walker before = *walk;
         size_t directory_size = walk->live->size;
         bool stepped = false;
 
@@ -168,7 +168,7 @@ static bool follow(struct walk *walk, const char *rest, bool follows_last)
     return true;
 }
 
-static void note_proc_read(const struct walk *walk)
+static void note_proc_read(const struct path_walker *walk)
 {
     const char *rest = path_below(buf_text(walk->live), "/proc");
 
@@ -177,7 +177,7 @@ static void note_proc_read(const struct walk *walk)
                     "the run read /proc%s, which a replay takes from its own machine", rest);
 }
 
-static void use_directory(struct walk *walk, enum path_use use)
+static void use_directory(struct path_walker *walk, enum packed_use use)
 {
     struct file_tree *tree = walk->tree;
     const char *live = buf_text(walk->live);
@@ -195,7 +195,7 @@ static void use_directory(struct walk *walk, enum path_use use)
     }
 }
 
-static void use_original(struct walk *walk, enum path_use use)
+static void use_original(struct path_walker *walk, enum packed_use use)
 {
     bool needs_contents = use == USE_READ || use == USE_RUN || use == USE_MODIFY || use == USE_MOVE;
     bool discards_contents = use == USE_OVERWRITE || use == USE_REMOVE;
@@ -208,7 +208,7 @@ static void use_original(struct walk *walk, enum path_use use)
         walk->original->used = true;
 }
 
-static void note_change(const struct walk *walk, enum path_use use)
+static void note_change(const struct path_walker *walk, enum packed_use use)
 {
     bool may_create = use == USE_MODIFY || use == USE_OVERWRITE || use == USE_CREATE;
     bool displaces = use == USE_REMOVE || use == USE_MOVE || (may_create && walk->kind == FILE_KIND_MISSING);
@@ -222,7 +222,7 @@ static void note_change(const struct walk *walk, enum path_use use)
     }
 }
 
-static void note_mtime(const struct walk *walk, struct path_outcome *outcome)
+static void note_mtime(const struct path_walker *walk, struct path_outcome *outcome)
 {
     const struct tree_node *original = walk->original ? walk->original->file : NULL;
     bool has_time =
@@ -237,7 +237,7 @@ static void note_mtime(const struct walk *walk, struct path_outcome *outcome)
 }
 
 /* Returns the program that the kernel will load to run this one, or NULL. The caller frees it. */
-static char *interpreter_of(const struct walk *walk)
+static char *interpreter_of(const struct path_walker *walk)
 {
     char header[SCRIPT_HEADER_SIZE + 1] = {0};
 
@@ -254,7 +254,7 @@ static char *interpreter_of(const struct walk *walk)
     return xmemdup(name, strcspn(name, " \t\n"));
 }
 
-static bool walk_and_use(struct walk *walk, int directory, const char *path)
+static bool walk_and_use(struct path_walker *walk, int directory, const char *path)
 {
     const struct path_request *request = walk->request;
 
@@ -278,7 +278,7 @@ static bool walk_and_use(struct walk *walk, int directory, const char *path)
 
 void path_walk(struct file_tree *tree, const struct path_request *request, struct path_outcome *outcome)
 {
-    struct walk walk = {.tree = tree, .request = request, .live = &outcome->live};
+    struct path_walker walk = {.tree = tree, .request = request, .live = &outcome->live};
     bool found = walk_and_use(&walk, request->directory, request->path);
 
     outcome->is_new = false;
@@ -289,7 +289,7 @@ void path_walk(struct file_tree *tree, const struct path_request *request, struc
     for (int depth = 0; found && request->use == USE_RUN && depth <= INTERPRETER_LIMIT; depth++) {
         AUTO_FREE char *interpreter = interpreter_of(&walk);
 
-        walk = (struct walk){.tree = tree, .request = request, .live = &outcome->live};
+        walk = (struct path_walker){.tree = tree, .request = request, .live = &outcome->live};
         found = interpreter && *interpreter && walk_and_use(&walk, AT_FDCWD, interpreter);
     }
     file_tree_give_back_rights(tree);
@@ -298,7 +298,7 @@ void path_walk(struct file_tree *tree, const struct path_request *request, struc
 void path_walk_listing(struct file_tree *tree, pid_t tid, int fd)
 {
     AUTO(buf) struct buf live = {0};
-    struct walk walk = {.tree = tree, .live = &live};
+    struct path_walker walk = {.tree = tree, .live = &live};
 
     if (fd >= 0 && start_at_descriptor(&walk, tid, fd) && walk.original && !walk.in_proc) {
         walk.original->used = true;

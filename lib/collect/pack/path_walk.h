@@ -3,7 +3,7 @@
 
 #include "collect/pack/file_tree.h"
 
-enum path_use {
+enum packed_use {
     USE_LOOK,  /* it depends only on what is there */
     USE_STAT,  /* the same, and it learns the time of the last change */
     USE_ENTER, /* it makes a directory the working one */
@@ -21,7 +21,7 @@ struct path_request {
     int directory; /* the thread's descriptor at which a relative path starts, or AT_FDCWD */
     const char *path;
     bool follows; /* a symbolic link at the end */
-    enum path_use use;
+    enum packed_use use;
 };
 
 /* Where the path has led. Zero it to begin; it can be used for many walks. */

@@ -14,7 +14,7 @@ int confine_files_to_root(void);
 /* Drops every capability, from the bounding set too, but those whose bits are set in `kept`. */
 int confine_privileges(uint64_t kept);
 
-enum confinement {
+enum jail_kind {
     CONFINE_WITH_GRANTS,   /* files and sockets of the host can be seen */
     CONFINE_WITH_TERMINAL, /* the command also inherits a terminal of the host */
     CONFINE_SEALED,        /* nothing of the host can be seen, so no call needs the supervisor */
@@ -23,7 +23,7 @@ enum confinement {
 };
 
 /* Compiles the seccomp filter. */
-int confine_compile(enum confinement confinement, struct buf *filter);
+int confine_compile(enum jail_kind kind, struct buf *filter);
 /* Compiles a further one, under which no library can be loaded. */
 int confine_compile_no_loading(struct buf *filter);
 /* Installs a filter that needs no supervisor. */

@@ -175,14 +175,14 @@ static int add_rules_for_grants(scmp_filter_ctx filter, bool terminal)
     return error;
 }
 
-static int add_rules(scmp_filter_ctx filter, enum confinement confinement)
+static int add_rules(scmp_filter_ctx filter, enum jail_kind kind)
 {
     int error = add_deny_rules(filter, common_rules, LENGTH(common_rules));
 
-    if (!error && confinement != CONFINE_SEALED_TRACER)
+    if (!error && kind != CONFINE_SEALED_TRACER)
         error = add_deny_rules(filter, process_rules, LENGTH(process_rules));
-    if (!error && (confinement == CONFINE_WITH_GRANTS || confinement == CONFINE_WITH_TERMINAL))
-        error = add_rules_for_grants(filter, confinement == CONFINE_WITH_TERMINAL);
+    if (!error && (kind == CONFINE_WITH_GRANTS || kind == CONFINE_WITH_TERMINAL))
+        error = add_rules_for_grants(filter, kind == CONFINE_WITH_TERMINAL);
     return error;
 }
 
@@ -215,11 +215,11 @@ static int export_rules(scmp_filter_ctx rules, int error, struct buf *filter)
     return 0;
 }
 
-int confine_compile(enum confinement confinement, struct buf *filter)
+int confine_compile(enum jail_kind kind, struct buf *filter)
 {
     scmp_filter_ctx rules = begin_rules();
 
-    return export_rules(rules, rules ? add_rules(rules, confinement) : -ENOMEM, filter);
+    return export_rules(rules, rules ? add_rules(rules, kind) : -ENOMEM, filter);
 }
 
 int confine_compile_no_loading(struct buf *filter)

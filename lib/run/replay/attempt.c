@@ -28,7 +28,7 @@
 #define NOBODY 65534
 
 struct supervisor {
-    struct attempt *attempt;
+    struct replay_attempt *attempt;
     struct sandbox sandbox;
     struct streams streams;
     pid_t keeper; /* 0 once it has been reaped */
@@ -186,7 +186,7 @@ static int start_keeper(struct supervisor *supervisor)
     return supervisor->keeper < 0 ? fail_errno("cannot start the replay") : 0;
 }
 
-static int run_sandbox(struct attempt *attempt)
+static int run_sandbox(struct replay_attempt *attempt)
 {
     AUTO(supervisor) struct supervisor supervisor = {
         .attempt = attempt,
@@ -210,7 +210,7 @@ static int run_sandbox(struct attempt *attempt)
 }
 
 /* The new pack starts as the old one did, but for the command of a shell. */
-static struct pack *complete_pack(const struct attempt *attempt)
+static struct pack *complete_pack(const struct replay_attempt *attempt)
 {
     struct event start = event_copy(attempt->plan->pack->start);
     AUTO(buf) struct buf argv = {0};
@@ -222,9 +222,10 @@ static struct pack *complete_pack(const struct attempt *attempt)
     return pack_setup_complete(&attempt->setup, &start, NULL);
 }
 
-int attempt_run(struct attempt *attempt, const struct replay_plan *plan)
+int attempt_run(struct replay_attempt *attempt, const struct replay_plan *plan)
 {
-    *attempt = (struct attempt){.plan = plan, .events = file_large_scratch(), .setup = PACK_SETUP_UNOPENED};
+    *attempt =
+        (struct replay_attempt){.plan = plan, .events = file_large_scratch(), .setup = PACK_SETUP_UNOPENED};
     attempt->setup.keeps_contents = plan->keeps_contents;
     if (attempt->events < 0 || pack_setup_open(&attempt->setup) < 0 || run_sandbox(attempt) < 0)
         return -1;
@@ -233,12 +234,12 @@ int attempt_run(struct attempt *attempt, const struct replay_plan *plan)
     return attempt->pack ? 0 : fail_in("the replay could not be recorded");
 }
 
-char *attempt_evidence_path(const struct attempt *attempt)
+char *attempt_evidence_path(const struct replay_attempt *attempt)
 {
     return xprintf("/proc/self/fd/%d", attempt->events);
 }
 
-int attempt_keep(struct attempt *attempt, struct output *output)
+int attempt_keep(struct replay_attempt *attempt, struct output *output)
 {
     AUTO_FREE char *path = attempt_evidence_path(attempt);
     AUTO(input) struct input *input = input_open(&(strings){.at = &path, .count = 1});
@@ -251,7 +252,7 @@ int attempt_keep(struct attempt *attempt, struct output *output)
     return output_finish(output);
 }
 
-void attempt_cleanup(struct attempt *attempt)
+void attempt_cleanup(struct replay_attempt *attempt)
 {
     if (!attempt->plan)
         return;
@@ -259,5 +260,5 @@ void attempt_cleanup(struct attempt *attempt)
     fd_cleanup(&attempt->events);
     pack_setup_cleanup(&attempt->setup);
     pack_free(attempt->pack);
-    *attempt = (struct attempt){0};
+    *attempt = (struct replay_attempt){0};
 }

@@ -179,7 +179,7 @@ static void run_search(struct cause_search *search, void (*add)(struct cause_sea
     search->of_this_kind = 0;
 }
 
-void likely_causes_find(const struct compared_run *recorded, const struct attempt *attempt,
+void likely_causes_find(const struct compared_run *recorded, const struct replay_attempt *attempt,
                         const struct difference_fields *first, strings *causes)
 {
     struct cause_search search = {
@@ -211,7 +211,7 @@ void likely_causes_find(const struct compared_run *recorded, const struct attemp
     set_cleanup(&search.replaced);
 }
 
-void likely_causes_find_unused_fixes(const struct attempt *attempt, strings *notes)
+void likely_causes_find_unused_fixes(const struct replay_attempt *attempt, strings *notes)
 {
     const struct pack *recorded = attempt->plan->pack;
     const struct replacement_file *unused = NULL;

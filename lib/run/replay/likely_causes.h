@@ -5,7 +5,7 @@
 #include "run/replay/compared_run.h"
 
 /* Appends sentences, the most likely first. `first` is the first difference, or NULL. */
-void likely_causes_find(const struct compared_run *recorded, const struct attempt *attempt,
+void likely_causes_find(const struct compared_run *recorded, const struct replay_attempt *attempt,
                         const struct difference_fields *first, strings *causes);
 /* Appends a sentence for each --with file that the replay did not use. */
-void likely_causes_find_unused_fixes(const struct attempt *attempt, strings *notes);
+void likely_causes_find_unused_fixes(const struct replay_attempt *attempt, strings *notes);

@@ -148,8 +148,8 @@ static void decide(struct outcome *outcome, const struct compared_run *recorded,
     explain_gaps(outcome);
 }
 
-int outcome_find(struct outcome *outcome, const struct compared_run *recorded, const struct attempt *attempt,
-                 const struct diff_options *options)
+int outcome_find(struct outcome *outcome, const struct compared_run *recorded,
+                 const struct replay_attempt *attempt, const struct diff_options *options)
 {
     AUTO(compared_run) struct compared_run replayed = {0};
     AUTO_FREE char *path = attempt_evidence_path(attempt);

@@ -18,8 +18,8 @@ struct outcome {
     strings causes, notes;
 };
 
-int outcome_find(struct outcome *outcome, const struct compared_run *recorded, const struct attempt *attempt,
-                 const struct diff_options *options);
+int outcome_find(struct outcome *outcome, const struct compared_run *recorded,
+                 const struct replay_attempt *attempt, const struct diff_options *options);
 /* `tally`, such as "3 of 20", may be NULL. */
 void outcome_text(struct buf *out, const struct outcome *outcome, const char *tally, bool colour);
 void outcome_cleanup(struct outcome *outcome);

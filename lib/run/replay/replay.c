@@ -107,7 +107,7 @@ static void count_outcome(struct replay *replay, struct outcome *outcome)
 
 static int run_shell(struct replay *replay, const struct replay_options *options)
 {
-    AUTO(attempt) struct attempt attempt = {0};
+    AUTO(attempt) struct replay_attempt attempt = {0};
     AUTO(compared_run) struct compared_run run = {0};
 
     replay->plan.shows_output = true;
@@ -126,13 +126,13 @@ static int run_shell(struct replay *replay, const struct replay_options *options
 
 int replay_run(struct replay *replay, const struct replay_options *options)
 {
-    AUTO(attempt) struct attempt kept = {0};
+    AUTO(attempt) struct replay_attempt kept = {0};
     bool kept_diverged = false;
     if (options->shell)
         return run_shell(replay, options);
 
     for (bool cancelled = false; !cancelled && (int64_t)replay->count < options->times;) {
-        AUTO(attempt) struct attempt attempt = {0};
+        AUTO(attempt) struct replay_attempt attempt = {0};
         AUTO(outcome) struct outcome outcome = {0};
 
         replay->plan.shows_output = !options->quiet && !replay->count;
@@ -146,7 +146,7 @@ int replay_run(struct replay *replay, const struct replay_options *options)
             attempt_cleanup(&kept);
             kept = attempt;
             kept_diverged = outcome.kind == OUTCOME_DIVERGED;
-            attempt = (struct attempt){0};
+            attempt = (struct replay_attempt){0};
         }
         count_outcome(replay, &outcome);
     }

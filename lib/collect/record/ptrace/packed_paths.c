@@ -73,7 +73,7 @@ static void walk(struct tracer *tracer, struct traced_task *task, struct path_re
         packed_values_note_open(tracer, task, buf_text(&packing->outcome.live));
 }
 
-void packed_paths_use(struct tracer *tracer, struct traced_task *task, const char *path, enum path_use use)
+void packed_paths_use(struct tracer *tracer, struct traced_task *task, const char *path, enum packed_use use)
 {
     walk(tracer, task,
          (struct path_request){.directory = AT_FDCWD, .path = path, .follows = true, .use = use});
