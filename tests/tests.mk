@@ -14,7 +14,7 @@ SANITIZED := $(abspath $(BUILD))/sanitized
 SANITIZED_MAKE = $(SUBMAKE) BUILD=$(SANITIZED) CC=$(CLANG) \
 	CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all $(filter -Werror,$(CFLAGS))'
 # The suites whose results depend on the kernel. The oldest kernel gets a short run that uses every collector.
-GUEST_SUITES := filesystems record coverage loss network jail enforce chaos remedies
+GUEST_SUITES := filesystems record coverage loss network jail enforce chaos remedies replay_kernel
 OLDEST_KERNEL := 6.1
 IN_GUEST = tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) $(GUEST_CHOICE) tests/run-suites
 # The brief run has one row of the table of coverage for each kind of kernel structure that the hooks read.
@@ -44,7 +44,7 @@ test-vm test-vm-brief:
 	@.ci/packages build test vm
 	@+$(SUBMAKE) all test-programs
 	@$(IN_GUEST) $(or $(SUITES),$(GUEST_SUITES))
-	@$(if $(SUITES),,GUEST_KERNEL=$(OLDEST_KERNEL) $(IN_GUEST) collectors)
+	@$(if $(SUITES),,GUEST_KERNEL=$(OLDEST_KERNEL) $(IN_GUEST) collectors replay_kernel)
 
 # A failure prints its seed, and PROPERTY_SEED repeats it.
 test-properties:
