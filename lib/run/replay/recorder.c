@@ -101,7 +101,10 @@ static sigset_t recorded_mask(const struct pack *pack)
 /* Nothing of the host's environment is to reach the evidence, which names the command's home. */
 static void replace_environment(const struct replay_plan *plan)
 {
-    clearenv();
+    static char *none[] = {NULL};
+
+    /* clearenv() would leave a null pointer, which those who walk the list do not expect. */
+    environ = none;
     vec_each(variable, &plan->environment)
         if (*variable && starts_with(*variable, "HOME="))
             putenv(*variable);
