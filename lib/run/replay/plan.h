@@ -19,7 +19,7 @@ struct replay_plan {
     replacement_files replacements;
     strings command, environment; /* the second ends with NULL */
     strings set_variables;        /* the names of those that the user has set */
-    int64_t timeout, stall;
+    int64_t timeout, stall, grace;
 
     bool interactive; /* the command reads our standard input, and not the recorded one */
     bool shows_output;

@@ -128,7 +128,7 @@ static struct run_options options_of(struct sandbox *sandbox)
         .command = plan->command,
         .timeout = plan->timeout,
         .stall = plan->stall,
-        .grace = start->pack.grace,
+        .grace = plan->grace,
         .start = {.environment = plan->environment.at,
                   .steering = &sandbox->setup.guide->steering,
                   .wanted_pid = plan->pack->threads.at[0]->tid,

@@ -35,6 +35,10 @@ static void choose_limits(struct replay *replay, const struct replay_options *op
         replay->plan.timeout = start->duration + UNFINISHED_RUN_MARGIN;
     if (end->stalled && !options->shell)
         replay->plan.stall = start->stall;
+
+    /* A stranger's grace period may be years, and is not to put off the user's own --timeout. */
+    replay->plan.grace =
+        options->timeout ? MIN(start->grace, MAX(options->timeout, UNFINISHED_RUN_MARGIN)) : start->grace;
 }
 
 static int set_variable(strings *environment, const char *variable)
