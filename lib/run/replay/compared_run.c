@@ -80,6 +80,16 @@ static void list_peers(struct compared_run *run, const struct model *model)
     }
 }
 
+/* A bad pack is the end of a replay, so the rest of the bundle, which may be a terabyte, is not read. */
+static int take_member(void *context, const struct member *member, struct source *contents)
+{
+    struct pack *pack = context;
+
+    /* If the member could not be read, the bundle has a better explanation. */
+    pack_take_member(pack, member, contents);
+    return pack->problem && !contents->problem ? fail("the pack is refused: %s", pack->problem) : 0;
+}
+
 int compared_run_read(struct compared_run *run, const char *path, const struct diff_options *options,
                       struct pack *pack)
 {
@@ -87,7 +97,7 @@ int compared_run_read(struct compared_run *run, const char *path, const struct d
     if (!input)
         return -1;
     if (pack)
-        *input_hooks(input) = (struct input_hooks){.attachment = pack_take_member, .context = pack};
+        *input_hooks(input) = (struct input_hooks){.attachment = take_member, .context = pack};
 
     const claims none = {0};
     AUTO(judge) struct judge *judge = judge_new(&none, NULL);
