@@ -6,6 +6,7 @@
 #include <grp.h>
 #include <net/if.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
@@ -213,9 +214,23 @@ static void keep_only_sandbox_fds(struct sandbox *sandbox)
         dup2(sandbox->channel, fd);
 }
 
+/*
+ * Anyone may read init's /proc/1/cmdline, and our arguments name the host's files. The environment goes with
+ * them. The kernel has put both between argv[0] and the name of the program's file.
+ */
+static void erase_arguments(void)
+{
+    char *start = program_invocation_name + strlen(program_invocation_name);
+    uintptr_t end = getauxval(AT_EXECFN);
+
+    if (end > (uintptr_t)start)
+        memset(start, 0, end - (uintptr_t)start);
+}
+
 void keeper_run(struct sandbox *sandbox)
 {
     keep_only_sandbox_fds(sandbox);
+    erase_arguments();
     setsid();
     if (enter_namespaces(sandbox) < 0)
         sandbox_fail(sandbox);
