@@ -9,6 +9,8 @@
 #include "base/file.h"
 #include "base/path.h"
 
+#define KEYS_PATH "/proc/keys"
+
 int mounts_begin(void)
 {
     return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ? fail_errno("cannot have mounts of its own")
@@ -55,13 +57,28 @@ int mounts_add_granted(mount_list *mounts, const struct path_grant *grant)
     return 0;
 }
 
+/* No namespace has keys of its own, so /proc/keys would name those of the user outside. */
+static int hide_keys(mount_list *mounts)
+{
+    if (!file_exists(KEYS_PATH))
+        return 0;
+    if (mounts_add_granted(mounts, &(struct path_grant){.path = "/dev/null", .device = true}) < 0)
+        return -1;
+
+    struct jail_mount *cover = &mounts->at[mounts->count - 1];
+    free((char *)cover->path);
+    cover->path = xstrdup(KEYS_PATH);
+    return 0;
+}
+
 int mounts_add_kernel(mount_list *mounts)
 {
     const char *terminals[] = {"ptmxmode", "666", NULL};
     const char *none[] = {NULL};
 
     if (mounts_add_file_system(mounts, "/proc", "proc", NOSUID_NODEV | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY,
-                               none) < 0)
+                               none) < 0 ||
+        hide_keys(mounts) < 0)
         return -1;
     return mounts_add_file_system(mounts, "/dev/pts", "devpts", MOUNT_ATTR_NOSUID, terminals);
 }
