@@ -13,6 +13,11 @@ int confine_files(const struct grants *grants);
 int confine_files_to_root(void);
 /* Drops every capability, from the bounding set too, but those whose bits are set in `kept`. */
 int confine_privileges(uint64_t kept);
+/*
+ * Where kernel.core_pattern names a program, the kernel starts that on the host, as root, for a crash in any
+ * namespace. This then sets the one RLIMIT_CORE at which it does not, and CONFINE_SEALED keeps it so.
+ */
+void confine_cores(void);
 
 enum confinement {
     CONFINE_WITH_GRANTS,   /* files and sockets of the host can be seen */

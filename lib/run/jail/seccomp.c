@@ -16,6 +16,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,6 +32,9 @@
 
 /* Selects the bits of a socket type in which SOCK_DGRAM and SOCK_RAW agree, and none of the flags. */
 #define DGRAM_OR_RAW_MASK 0xe
+
+/* The kernel pipes no core to a program under this limit. Under any other it does, even under 0. */
+#define NO_PIPED_CORE 1
 
 /* A system call fails with `error` if all of the conditions hold. */
 struct deny_rule {
@@ -133,6 +137,12 @@ static const struct deny_rule root_rules[] = {
     DENY(openat2, ENOSYS), /* its mode is in memory */
 };
 
+/* These do nothing and report success, since many scripts set the limit and would stop at an error. */
+static const struct deny_rule core_rules[] = {
+    DENY_IF(setrlimit, 0, ARG_IS(0, RLIMIT_CORE)),
+    DENY_IF(prlimit64, 0, ARG_IS(1, RLIMIT_CORE), ARG_COMPARES(2, SCMP_CMP_NE, 0)),
+};
+
 static const struct deny_rule loading_rules[] = {
     DENY_IF(mmap, EPERM, ARG_HAS(2, PROT_EXEC)),
     DENY_IF(mprotect, EPERM, ARG_HAS(2, PROT_EXEC)),
@@ -175,12 +185,28 @@ static int add_rules_for_grants(scmp_filter_ctx filter, bool terminal)
     return error;
 }
 
+static bool are_cores_piped(void)
+{
+    AUTO_CLOSE int fd = open("/proc/sys/kernel/core_pattern", O_RDONLY | O_CLOEXEC);
+    char first;
+
+    return fd_read_at(fd, &first, sizeof(first), 0) == sizeof(first) && first == '|';
+}
+
+void confine_cores(void)
+{
+    if (are_cores_piped())
+        setrlimit(RLIMIT_CORE, &(struct rlimit){NO_PIPED_CORE, NO_PIPED_CORE});
+}
+
 static int add_rules(scmp_filter_ctx filter, enum confinement confinement)
 {
     int error = add_deny_rules(filter, common_rules, LENGTH(common_rules));
 
     if (!error && confinement != CONFINE_SEALED_TRACER)
         error = add_deny_rules(filter, process_rules, LENGTH(process_rules));
+    if (!error && confinement == CONFINE_SEALED && are_cores_piped())
+        error = add_deny_rules(filter, core_rules, LENGTH(core_rules));
     if (!error && (confinement == CONFINE_WITH_GRANTS || confinement == CONFINE_WITH_TERMINAL))
         error = add_rules_for_grants(filter, confinement == CONFINE_WITH_TERMINAL);
     return error;

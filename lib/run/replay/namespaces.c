@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "run/jail/confine.h"
 #include "run/jail/mount_list.h"
 #include "run/jail/network.h"
 #include "run/replay/recorder.h"
@@ -231,6 +232,7 @@ void keeper_run(struct sandbox *sandbox)
 {
     keep_only_sandbox_fds(sandbox);
     erase_arguments();
+    confine_cores();
     setsid();
     if (enter_namespaces(sandbox) < 0)
         sandbox_fail(sandbox);
