@@ -9,9 +9,18 @@
 #define SEQUENCE_LIMIT 4096
 #define UTF8_LEAD 0xc0
 
-/* The final bytes of control sequences: for colours and within a line, and then for the whole screen. */
-#define LINE_FINALS "mKG"
+/* The final bytes of control sequences: within a line, and then for the whole screen. */
+#define LINE_FINALS "KG"
 #define SCREEN_FINALS "ABCDEFHJLMPSTX@dfr"
+
+/* Parameters of the sequence for colours, which ends in m. */
+#define FIRST_RAW_FONT 11
+#define SECOND_RAW_FONT 12
+#define FOREGROUND 38
+#define BACKGROUND 48
+#define COLOUR_BY_RGB 2
+#define COLOUR_BY_INDEX 5
+#define PARAMETER_LIMIT 255
 
 /* Cursor keys, wrapping, the cursor, the alternate screen and bracketed paste. None makes the terminal
  * answer. */
@@ -34,6 +43,52 @@ static bool are_plain_numbers(struct bytes parameters)
     return true;
 }
 
+/* Takes the next of plain parameters. Returns its number, which stops growing once it is past the limit. Of
+ * one with colons, that is the first. */
+static unsigned take_parameter(struct bytes *rest, bool *has_colon)
+{
+    unsigned value = 0;
+    size_t at = 0;
+
+    *has_colon = false;
+    for (; at < rest->size && rest->data[at] != ';'; at++) {
+        *has_colon |= rest->data[at] == ':';
+        if (!*has_colon && value <= PARAMETER_LIMIT)
+            value = value * 10 + (unsigned)(rest->data[at] - '0');
+    }
+    at = MIN(at + 1, rest->size);
+    *rest = (struct bytes){rest->data + at, rest->size - at};
+    return value;
+}
+
+/*
+ * In its two raw fonts the Linux console stops decoding UTF-8, and takes the byte 0x9b of a letter for the
+ * start of a query. Their numbers may also be those of colours. A colour that is not whole is refused, since
+ * terminals differ in where they go on after it.
+ */
+static bool may_choose_raw_font(struct bytes parameters)
+{
+    bool has_colon;
+
+    while (parameters.size) {
+        unsigned value = take_parameter(&parameters, &has_colon);
+        if (value == FIRST_RAW_FONT || value == SECOND_RAW_FONT || value > PARAMETER_LIMIT)
+            return true;
+        if (has_colon || (value != FOREGROUND && value != BACKGROUND))
+            continue;
+
+        unsigned form = take_parameter(&parameters, &has_colon);
+        if (has_colon || (form != COLOUR_BY_INDEX && form != COLOUR_BY_RGB))
+            return true;
+        for (int left = form == COLOUR_BY_RGB ? 3 : 1; left > 0; left--) {
+            if (!parameters.size)
+                return true;
+            take_parameter(&parameters, &has_colon);
+        }
+    }
+    return false;
+}
+
 /* `body` is what follows the ESC. */
 static bool is_harmless(const struct terminal_filter *filter, struct bytes body)
 {
@@ -45,6 +100,8 @@ static bool is_harmless(const struct terminal_filter *filter, struct bytes body)
     char final = body.data[body.size - 1];
     if (final == 'h' || final == 'l')
         return filter->full_screen && is_listed(parameters, screen_modes, LENGTH(screen_modes));
+    if (final == 'm')
+        return are_plain_numbers(parameters) && !may_choose_raw_font(parameters);
     return final && are_plain_numbers(parameters) &&
            (strchr(LINE_FINALS, final) || (filter->full_screen && strchr(SCREEN_FINALS, final)));
 }
