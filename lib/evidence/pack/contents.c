@@ -215,8 +215,13 @@ int pack_read_contents(const struct pack *pack, const struct pack_blob *only, bl
         rest = (struct bytes){rest.data + size, rest.size - size};
     }
 
+    if (pool_flush(work.pool) < 0)
+        return -1;
+    if (!only && rest.size)
+        return fail(PACK_CONTENTS_NAME " has more than the index lists");
+
     /* Empty blobs may be in no frame. */
-    return pool_flush(work.pool) < 0 ? -1 : take_bytes(&reader, end, (struct bytes){0});
+    return take_bytes(&reader, end, (struct bytes){0});
 }
 
 static int append_piece(void *out, const struct pack_blob *blob, uint64_t offset, struct bytes piece)

@@ -36,14 +36,21 @@ static int check_path(const char *path)
     return 0;
 }
 
+static int check_version(const struct pack_fields *start)
+{
+    if (start->version != PACK_VERSION)
+        return fail("pack version %llu needs a newer KernelSight", (unsigned long long)start->version);
+    return 0;
+}
+
 static int take_start(struct pack *pack, const struct event *event)
 {
     const struct pack_fields *start = &event->pack;
 
     if (pack->start)
         return fail("it describes more than one command");
-    if (start->version != PACK_VERSION)
-        return fail("pack version %llu needs a newer KernelSight", (unsigned long long)start->version);
+    if (check_version(start) < 0)
+        return -1;
     if (!start->argv.size || start->uid >= UINT32_MAX || start->gid >= UINT32_MAX)
         return fail("it has no command, or no valid user");
     if (!is_time(event->time) || !is_time(start->duration) || !is_time(start->timeout) ||
@@ -248,6 +255,19 @@ static int take_event(struct pack *pack, const struct event *event)
     }
 }
 
+/* The version is written last. If it is a later one, that explains a broken rule better than the rule does.
+ */
+static int fail_by_version(struct pack *pack, struct reader *reader)
+{
+    AUTO_FREE char *broken_rule = xstrdup(error_message());
+    const struct event *event;
+
+    while (!pack->start && reader_next(reader, &event) > 0 && count_memory(pack, event) == 0)
+        if (event->type == EVENT_PACK && check_version(&event->pack) < 0)
+            return -1;
+    return fail("%s", broken_rule);
+}
+
 int pack_read_index(struct pack *pack, struct source *index)
 {
     AUTO(reader) struct reader *reader = reader_new(index, "the index");
@@ -256,7 +276,7 @@ int pack_read_index(struct pack *pack, struct source *index)
 
     while ((result = reader_next(reader, &event)) > 0)
         if (count_memory(pack, event) < 0 || take_event(pack, event) < 0)
-            return -1;
+            return fail_by_version(pack, reader);
     if (result < 0)
         return -1;
 

@@ -1,6 +1,7 @@
 /* Takes a pack out of a bundle, and looks up paths in it. */
 #include "evidence/pack/pack.h"
 
+#include <limits.h>
 #include <zlib.h>
 
 #include "base/error.h"
@@ -148,7 +149,8 @@ static void resolve(const struct pack *pack, const char *rest, struct buf *path,
     for (struct bytes name; path_next(&rest, &name);) {
         path_append(path, name);
 
-        const struct pack_file *file = map_get(&pack->files, buf_bytes(path));
+        /* Links can make a path far longer than any in the pack, and to hash each would take seconds. */
+        const struct pack_file *file = path->size < PATH_MAX ? map_get(&pack->files, buf_bytes(path)) : NULL;
         if (file && file->kind == FILE_KIND_LINK && *links < LINK_LIMIT) {
             (*links)++;
             path_append(path, bytes_of(".."));
