@@ -9,6 +9,7 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,14 +27,23 @@
 #define FIRST_SPARE_PID 300
 #define SPARE_PID_LIMIT 32768
 
-/* Passes on signals until the child has ended. */
-static _Noreturn void wait_and_exit(const struct sandbox *sandbox, pid_t child)
+/*
+ * Passes on signals until the child has ended, or the supervisor's end of `channel` is closed.
+ * PR_SET_PDEATHSIG does not do for that: the signal needs the rights of the dying process, which under sudo
+ * are the caller's.
+ */
+static _Noreturn void wait_and_exit(const struct sandbox *sandbox, pid_t child, int channel)
 {
-    for (;;) {
-        int number = sigwaitinfo(&sandbox->forwarded, NULL);
+    int signals = signalfd(-1, &sandbox->forwarded, SFD_CLOEXEC | SFD_NONBLOCK);
+    struct pollfd fds[] = {{.fd = channel}, {.fd = signals, .events = POLLIN}};
 
-        if (number > 0 && number != SIGCHLD)
-            kill(child, number);
+    for (;;) {
+        struct signalfd_siginfo info;
+
+        if (signals < 0 || (poll(fds, LENGTH(fds), -1) > 0 && fds[0].revents))
+            _exit(1);
+        if (read(signals, &info, sizeof(info)) > 0 && info.ssi_signo != SIGCHLD)
+            kill(child, (int)info.ssi_signo);
         for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG | __WALL)) > 0;)
             if (pid == child)
                 _exit(0);
@@ -173,7 +183,7 @@ static _Noreturn void init_run_replay(struct sandbox *sandbox)
         error_set(errno, "cannot start the recorder");
         sandbox_fail(sandbox);
     }
-    wait_and_exit(sandbox, recorder);
+    wait_and_exit(sandbox, recorder, sandbox->channel);
 }
 
 static int enter_namespaces(const struct sandbox *sandbox)
@@ -246,6 +256,7 @@ void keeper_run(struct sandbox *sandbox)
         sandbox_fail(sandbox);
     }
 
-    closefrom(STDIN_FILENO);
-    wait_and_exit(sandbox, init);
+    /* Descriptor 0 is a copy of the channel. */
+    closefrom(STDOUT_FILENO);
+    wait_and_exit(sandbox, init, STDIN_FILENO);
 }
