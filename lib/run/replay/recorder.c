@@ -80,11 +80,16 @@ static int forbid_loading(const void *context)
     return confine_sealed_calls(buf_bytes(&sandbox->no_loading_filter));
 }
 
-static int write_events(void *fd, struct bytes chunk)
+/* The pipeline would let the command run on, but a replay without evidence is of no use. */
+static int write_events(void *context, struct bytes chunk)
 {
-    return fd_write(*(const int *)fd, chunk.data, chunk.size) < 0
-               ? fail_errno("cannot write to $TMPDIR or /var/tmp")
-               : 0;
+    const struct sandbox *sandbox = context;
+
+    if (fd_write(sandbox->events, chunk.data, chunk.size) < 0) {
+        error_set(errno, "cannot write to $TMPDIR or /var/tmp");
+        sandbox_fail(sandbox);
+    }
+    return 0;
 }
 
 static sigset_t recorded_mask(const struct pack *pack)
@@ -161,7 +166,7 @@ static int record(struct sandbox *sandbox, struct pid_steering steering)
     sandbox->setup.guide = &guide;
     sandbox->setup.credentials = &credentials;
     struct run_options options = options_of(sandbox);
-    AUTO(writer) struct writer *writer = writer_new(write_events, &sandbox->events);
+    AUTO(writer) struct writer *writer = writer_new(write_events, sandbox);
     if (run_record(&options, &(claims){0}, writer_sink(writer), &result) < 0)
         return -1;
 
