@@ -111,7 +111,7 @@ int mounts_enter_root(mount_list *mounts)
 void mounts_make_parents(const char *path)
 {
     AUTO_FREE char *parent = path_dirname(path);
-    if (access(parent, F_OK) == 0)
+    if (access(parent, F_OK) == 0 || errno == ENAMETOOLONG)
         return;
     mounts_make_parents(parent);
     mkdir(parent, 0755);
