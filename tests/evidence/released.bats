@@ -45,3 +45,20 @@ has_all_of() {
         rm a.db*
     done
 }
+
+@test "packs give the events of their index" {
+    for version in "$ROOT"/tests/fixtures/[0-9]*; do
+        ks-bundle --unpack "${version##*/}" "$version/packed.ksb"
+        ks-cat --format json "${version##*/}/pack/index.kse" | has_all_of "$version/expected/packed.index.jsonl"
+    done
+}
+
+# The output has a file's contents, standard input, a reading of the clock and random bytes.
+@test "packs replay with the same output" {
+    [ "$(uname -m)" = x86_64 ] || skip "the fixtures were recorded on x86-64"
+    for version in "$ROOT"/tests/fixtures/[0-9]*; do
+        run -0 ks-replay "$version/packed.ksb"
+        same "$(head -n 4 <<<"$output")" "$(cat "$version/expected/packed.output")"
+        contains "${lines[4]}" REPRODUCED
+    done
+}
