@@ -2,7 +2,6 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "evidence/replay/process_state.h"
-#include "evidence/stream/chunk.h"
 #include "evidence/stream/reader.h"
 #include "judge/diff/diff.h"
 #include "report/export/pcapng.h"
@@ -11,24 +10,7 @@
 #include "report/summary/details.h"
 #include "report/verdicts.h"
 #include "signal/engine/engine.h"
-
-/* So that a mutation gets past them. */
-static void repair_checksums(char *data, size_t size)
-{
-    struct chunk_header header;
-    uint32_t previous = 0;
-    for (char *at = data, *end = data + size;
-         (at = memmem(at, (size_t)(end - at), CHUNK_MAGIC, 4)) && (size_t)(end - at) >= sizeof(header);
-         at += sizeof(header) + header.size) {
-        memcpy(&header, at, sizeof(header));
-        header.size = (uint32_t)MIN(header.size, (size_t)(end - at) - sizeof(header));
-        header.previous = header.flags & CHUNK_FIRST ? header.previous : previous;
-        header.header_check = chunk_header_check(&header);
-        previous = header.checksum =
-            chunk_checksum(&header, (struct bytes){at + sizeof(header), header.size});
-        memcpy(at, &header, sizeof(header));
-    }
-}
+#include "tests/fuzz/checksums.h"
 
 static void tell(struct report_data *report, struct run_details *details)
 {
