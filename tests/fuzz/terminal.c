@@ -48,6 +48,12 @@ static bool fits(enum grammar grammar, struct bytes text)
     return pcre2_match(compiled[grammar], (PCRE2_SPTR)(text.data ?: ""), text.size, 0, 0, match, NULL) >= 0;
 }
 
+/* An empty buffer has no memory. */
+static bool has_bytes(const struct buf *buffer, struct bytes text)
+{
+    return buffer->data && text.data ? bytes_equal(buf_bytes(buffer), text) : !buffer->size && !text.size;
+}
+
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
     if (size < 2)
@@ -62,7 +68,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 
     terminal_filter_add(&filter, text, true, &whole);
     CHECK(fits(harmless, buf_bytes(&whole)));
-    CHECK(!fits(EVERYDAY, text) || bytes_equal(text, buf_bytes(&whole)));
+    CHECK(!fits(EVERYDAY, text) || has_bytes(&whole, text));
 
     /* Another stream may reach the terminal between two pieces, so each must be harmless alone. */
     draw_from((uint8_t)data[1]);
@@ -76,6 +82,6 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
         buf_add(&joined, piece.data, piece.size);
     }
     terminal_filter_add(&filter, (struct bytes){0}, true, &joined);
-    CHECK(bytes_equal(buf_bytes(&whole), buf_bytes(&joined)));
+    CHECK(has_bytes(&whole, buf_bytes(&joined)));
     return 0;
 }

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # What ks-replay refuses, what a replayed command cannot reach, and full disks.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell
+# shellcheck disable=SC2030,SC2031 # a helper reads the $output of its own run
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"

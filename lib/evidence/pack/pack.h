@@ -95,7 +95,7 @@ bool pack_has_member(const char *name);
  * An attachment hook for struct input_hooks, whose context is the pack. It ignores other attachments. It
  * never fails, so that a bad pack does not cost the rest of the evidence; pack_check() reports that.
  */
-int pack_take_member(void *pack, const struct member *member, struct source *contents);
+int pack_take_member(void *context, const struct member *member, struct source *contents);
 /* Whether the evidence had a pack, good or bad. */
 bool pack_is_present(const struct pack *pack);
 /* Call it after the last event of the input. It fails if there is no pack, or if that cannot be used. */
