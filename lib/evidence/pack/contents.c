@@ -217,7 +217,7 @@ int pack_read_contents(const struct pack *pack, const struct pack_blob *only, bl
 
     if (pool_flush(work.pool) < 0)
         return -1;
-    if (!only && rest.size)
+    if (end == pack->contents_size && rest.size)
         return fail(PACK_CONTENTS_NAME " has more than the index lists");
 
     /* Empty blobs may be in no frame. */
