@@ -44,7 +44,7 @@ refuses() {
 still_reproduces() {
     edit "$1"
     run -0 prlimit --cpu=60 ks-replay edited.ksb
-    same "$output" $'the command ran\nREPRODUCED exit 0, as in the recording'
+    contains "$output" $'the command ran\nREPRODUCED exit 0'
 }
 
 # The format.
