@@ -213,6 +213,12 @@ differ() {
     run -1 ks-diff --inputs a.ksb b.ksb
 }
 
+@test "whether a shell says that a crash dumped core is no difference" {
+    v='Aborted (core dumped) ./app' record a -- sh -c 'echo "$v"'
+    v='Aborted ./app' record b -- sh -c 'echo "$v"'
+    run -0 ks-diff --inputs a.ksb b.ksb
+}
+
 @test "the run's time in another notation is a difference" {
     differ 'python3 -ISc "import os, time; print(time.strftime(os.environ[\"v\"], time.gmtime()))" >out' %F %Y/%m/%d
     differ 'python3 -ISc "import os, time; print(int(time.time() * int(os.environ[\"v\"])))" >out' 1 1000

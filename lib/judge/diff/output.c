@@ -13,6 +13,7 @@
 /* A long line is shown from a little before the first byte that differs. */
 #define SHOWN_WIDTH 200
 #define SHOWN_LEAD 60
+#define CORE_NOTICE " (core dumped)"
 
 static void take_line(void *context, const struct line *line)
 {
@@ -62,6 +63,17 @@ static const char *skip_progress(const char *line)
     return line;
 }
 
+/* Whether a crash leaves a core depends on the machine's settings. `start` is where the last line begins. */
+static void drop_core_notice(struct buf *normals, size_t start)
+{
+    char *notice = strstr(buf_text(normals) + start, CORE_NOTICE);
+    if (!notice)
+        return;
+
+    memmove(notice, notice + strlen(CORE_NOTICE), strlen(notice + strlen(CORE_NOTICE)));
+    normals->size -= strlen(CORE_NOTICE);
+}
+
 void run_output_finish(struct run_output *output, const struct normalizer *normalizer)
 {
     lines_finish(&output->splitter);
@@ -74,6 +86,7 @@ void run_output_finish(struct run_output *output, const struct normalizer *norma
             normalize_loosely(normalizer, &channel->normals,
                               bytes_of(skip_progress(channel->texts.data + line->text)),
                               (struct text_origin){.is_log = true});
+            drop_core_notice(&channel->normals, line->normal);
             buf_char(&channel->normals, '\0');
         }
     }
