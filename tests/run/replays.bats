@@ -390,3 +390,36 @@ END
     type_line 'exit 7' '^\[2:7\]'
     type_line 'stty -g | cmp - modes' '^\[3:0\]'
 }
+
+@test "output that differs only in bytes that do not show is a divergence" {
+    enter_project
+    printf 'a\033]0;title\n' >in
+    pack -- cat in
+    for other in 'a\033]0;title' 'a\033]0;title\r\n' 'a\033]0;other\n' '\ra\033]0;title\n'; do
+        printf %b "$other" >../other
+        run -1 ks-replay --quiet --with in=../other ../run.ksb
+        contains "$output" "replayed: $(wc -c <../other) bytes, sha256 $(digest_of <../other)"
+    done
+}
+
+@test "lines in another order are a divergence, unless the run has parallel jobs" {
+    enter_project
+    printf 'a\nb\n' >in
+    printf 'b\na\n' >../other
+    pack -- cat in
+    run -1 ks-replay --quiet --with in=../other ../run.ksb
+    contains "$output" 'first difference: stdout (the same lines in another order)'
+
+    mkfifo fifo
+    pack -- sh -c 'cat fifo & cp in fifo; wait'
+    run -0 ks-replay --quiet --with in=../other ../run.ksb
+}
+
+@test "long output reproduces if it is the same to its end" {
+    enter_project
+    echo same >in
+    echo else >../other
+    pack -- sh -c 'seq 210000; cat in'
+    run -0 ks-replay --quiet ../run.ksb
+    run -3 ks-replay --quiet --with in=../other ../run.ksb
+}

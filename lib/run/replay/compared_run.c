@@ -65,6 +65,7 @@ static int take_event(struct sink *sink, const struct event *event)
     if (event->type == EVENT_END)
         event_keep(&reading->run->end, event);
     follow_processes(reading, event);
+    exact_output_observe(&reading->run->output, event);
     run_details_observe(&reading->details, event);
     return reading->judge->take(reading->judge, event);
 }
@@ -98,6 +99,7 @@ int compared_run_read(struct compared_run *run, const char *path, const struct d
     if (input_damage(input)->count)
         return fail("%s", input_damage(input)->at[0]);
 
+    exact_output_finish(&run->output);
     list_peers(run, judge_model(judge));
     run->outline = run_outline_of(judge_model(judge), &reading.details, options);
     return 0;
@@ -125,6 +127,7 @@ void compared_run_describe_end(const struct compared_run *run, struct buf *out)
 void compared_run_cleanup(struct compared_run *run)
 {
     run_outline_free(run->outline);
+    exact_output_cleanup(&run->output);
     strings_cleanup(&run->peers);
     free(run->end);
 }

@@ -3,10 +3,12 @@
 
 #include "evidence/pack/pack.h"
 #include "judge/diff/diff.h"
+#include "run/replay/exact_output.h"
 
 /* Zero it to begin. */
 struct compared_run {
     struct run_outline *outline;
+    struct exact_output output;
     struct event *end;  /* NULL if the evidence has none */
     int64_t exited_at;  /* when the command's first process did, or 0 */
     strings peers;      /* those outside the run that it reached */

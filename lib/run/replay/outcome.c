@@ -2,11 +2,15 @@
  * A replay has reproduced if the command ended in the same way, and if ks-diff finds no difference in its
  * output, its commands or the files that it leaves. What was read and who was contacted do not count. Those
  * differ for the mere reason that the machine does, and if they matter, it shows in the rest.
+ *
+ * ks-diff is lenient with output, since it is meant for runs on other terminals and with other schedules. A
+ * replay has less excuse, so review_stream() holds that against the digests of the whole streams.
  */
 #include "run/replay/outcome.h"
 
 #include "base/path.h"
 #include "base/text.h"
+#include "judge/diff/differences.h"
 #include "run/replay/likely_causes.h"
 
 #define SHOWN_DIFFERENCE_LIMIT 5
@@ -64,6 +68,73 @@ static void take_differences(struct outcome *outcome, const struct diff *diff, e
     if (outcome->differences.count)
         qsort_r(outcome->differences.at, outcome->differences.count, sizeof(*outcome->differences.at),
                 compare_order, replayed);
+}
+
+/* ks-diff has at most one difference for a stream, whose name may go on with a remark in brackets. */
+static struct difference_fields *find_stream_difference(struct diff *diff, const char *stream)
+{
+    AUTO_FREE char *with_remark = xprintf("%s (", stream);
+
+    vec_each(event, &diff->differences) {
+        struct difference_fields *difference = &(*event)->difference;
+
+        if (streq(difference->category, "output") &&
+            (streq(difference->name, stream) || starts_with(difference->name, with_remark)))
+            return difference;
+    }
+    return NULL;
+}
+
+static char *describe_stream(const struct exact_stream *stream)
+{
+    AUTO_FREE char *digest = digest_text(&stream->digest);
+
+    return xprintf("%s bytes, sha256 %s", show_count(stream->size).text, digest);
+}
+
+static void add_stream_difference(struct diff *diff, const char *name, const char *remark,
+                                  const struct exact_stream *before, const struct exact_stream *after)
+{
+    AUTO_FREE char *title = xprintf("%s (%s)", name, remark);
+    AUTO_FREE char *old = describe_stream(before);
+    AUTO_FREE char *new = describe_stream(after);
+
+    diff_add(diff,
+             (struct difference_fields){.category = "output", .name = title, .before = old, .after = new},
+             DIFFERENCE_WEIGHT_DIFFERS);
+}
+
+static void review_stream(struct diff *diff, const struct compared_run *recorded,
+                          const struct compared_run *replayed, enum line_channel channel)
+{
+    const struct exact_stream *before = &recorded->output.streams[channel];
+    const struct exact_stream *after = &replayed->output.streams[channel];
+    const char *name = exact_output_name(&recorded->output, channel);
+    struct difference_fields *found = find_stream_difference(diff, name);
+    enum difference_weight weight = found ? difference_weight_of(found->weight) : DIFFERENCE_WEIGHT_NONE;
+    bool order_may_vary = recorded->is_concurrent || replayed->is_concurrent;
+    bool has_same_lines = exact_streams_have_same_lines(before, after);
+
+    if (exact_streams_are_identical(before, after) || (has_same_lines && order_may_vary))
+        weight = DIFFERENCE_WEIGHT_SHOWN;
+    else if (!order_may_vary && weight == DIFFERENCE_WEIGHT_SHOWN)
+        weight = DIFFERENCE_WEIGHT_DIFFERS; /* it is the same lines in another order */
+    else if (weight != DIFFERENCE_WEIGHT_DIFFERS && weight != DIFFERENCE_WEIGHT_UNDECIDED &&
+             !exact_streams_have_same_controls(before, after))
+        add_stream_difference(diff, name, "in carriage returns, terminal sequences or its last newline",
+                              before, after);
+    if (found)
+        found->weight = difference_weight_name(weight);
+}
+
+/* Without the whole output of both runs, their digests say nothing. */
+static void review_output(struct diff *diff, const struct compared_run *recorded,
+                          const struct compared_run *replayed)
+{
+    if (find_stream_difference(diff, DIFF_UNSEEN_NAME))
+        return;
+    for (enum line_channel channel = 0; channel < LINE_CHANNEL_COUNT; channel++)
+        review_stream(diff, recorded, replayed, channel);
 }
 
 static enum end_reason end_reason_in(const struct compared_run *run)
@@ -136,6 +207,7 @@ static void decide(struct outcome *outcome, const struct compared_run *recorded,
     }
 
     diff_runs(recorded->outline, replayed->outline, options, &diff);
+    review_output(&diff, recorded, replayed);
     take_differences(outcome, &diff, DIFFERENCE_WEIGHT_DIFFERS, replayed, options);
     if (outcome->differences.count || !ends_alike) {
         outcome->kind = OUTCOME_DIVERGED;
@@ -187,7 +259,8 @@ static void add_difference(struct buf *out, const char *label, const struct diff
     if (streq(difference->name, DIFF_UNSEEN_NAME))
         replace_string(&title, xstrdup("the output"));
     add_line(out, label, title);
-    add_line(out, "    recorded: ", *difference->before ? difference->before : absent);
+    if (*difference->before || !streq(difference->category, "output"))
+        add_line(out, "    recorded: ", *difference->before ? difference->before : absent);
     add_line(out, "    replayed: ", *difference->after ? difference->after : absent);
 }
 
