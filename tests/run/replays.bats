@@ -423,3 +423,10 @@ END
     run -0 ks-replay --quiet ../run.ksb
     run -3 ks-replay --quiet --with in=../other ../run.ksb
 }
+
+@test "a replay that is given less time than the recording had has not reproduced its timeout" {
+    enter_project
+    pack --timeout 1s -- sleep 600
+    run -3 ks-replay --timeout 500ms ../run.ksb
+    contains "$output" 'the replay was stopped by --timeout'
+}

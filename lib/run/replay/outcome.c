@@ -143,13 +143,16 @@ static enum end_reason end_reason_in(const struct compared_run *run)
 }
 
 /* Why the two cannot be compared at all, or NULL. */
-static const char *obstacle(const struct compared_run *recorded, const struct compared_run *replayed)
+static const char *obstacle(const struct compared_run *recorded, const struct compared_run *replayed,
+                            const struct replay_plan *plan)
 {
     enum end_reason before = end_reason_in(recorded), after = end_reason_in(replayed);
+    bool had_as_long = before == END_REASON_TIMEOUT && !recorded->end->end.stalled &&
+                       plan->timeout >= plan->pack->start->pack.timeout;
 
     if (before != END_REASON_FINISHED && before != END_REASON_TIMEOUT)
         return "the recorded run was ended from outside, at a point that a replay cannot find again";
-    if (after == END_REASON_TIMEOUT && before != END_REASON_TIMEOUT)
+    if (after == END_REASON_TIMEOUT && !replayed->end->end.stalled && !had_as_long)
         return "the replay was stopped by --timeout, and may only be slower";
     return after == END_REASON_FINISHED || after == END_REASON_TIMEOUT ? NULL
                                                                        : "the replay did not run to its end";
@@ -187,7 +190,8 @@ static void explain_gaps(struct outcome *outcome)
 }
 
 static void decide(struct outcome *outcome, const struct compared_run *recorded,
-                   struct compared_run *replayed, const struct diff_options *options)
+                   struct compared_run *replayed, const struct replay_plan *plan,
+                   const struct diff_options *options)
 {
     AUTO(diff) struct diff diff = {.timed = true};
     AUTO(buf) struct buf before = {0};
@@ -201,8 +205,9 @@ static void decide(struct outcome *outcome, const struct compared_run *recorded,
         buf_printf(&outcome->headline, "; in the recording: %s", buf_text(&before));
 
     outcome->kind = OUTCOME_UNKNOWN;
-    if (obstacle(recorded, replayed)) {
-        strings_add(&outcome->notes, obstacle(recorded, replayed));
+    const char *reason = obstacle(recorded, replayed, plan);
+    if (reason) {
+        strings_add(&outcome->notes, reason);
         return;
     }
 
@@ -228,7 +233,7 @@ int outcome_find(struct outcome *outcome, const struct compared_run *recorded,
     if (compared_run_read(&replayed, path, options, NULL) < 0)
         return -1;
 
-    decide(outcome, recorded, &replayed, options);
+    decide(outcome, recorded, &replayed, attempt->plan, options);
     if (outcome->kind == OUTCOME_DIVERGED)
         likely_causes_find(recorded, attempt,
                            outcome->differences.count ? &outcome->differences.at[0]->difference : NULL,
