@@ -430,3 +430,12 @@ END
     run -3 ks-replay --timeout 500ms ../run.ksb
     contains "$output" 'the replay was stopped by --timeout'
 }
+
+@test "a file that only has the name of git's index is compared" {
+    enter_project
+    mkdir -p .git/refs/heads
+    echo 1 >in
+    echo 2 >../other
+    pack -- cp in .git/refs/heads/index
+    run -1 ks-replay --with in=../other ../run.ksb
+}

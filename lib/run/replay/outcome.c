@@ -8,7 +8,8 @@
  */
 #include "run/replay/outcome.h"
 
-#include "base/path.h"
+#include <fnmatch.h>
+
 #include "base/text.h"
 #include "judge/diff/differences.h"
 #include "run/replay/likely_causes.h"
@@ -21,8 +22,12 @@
  */
 static bool is_git_index(const struct difference_fields *difference)
 {
-    return streq(difference->category, "change") && streq(path_basename(difference->name), "index") &&
-           strstr(difference->name, ".git/");
+    static const char *const patterns[] = {"*.git/index", "*.git/worktrees/*/index", "*.git/modules/*/index"};
+
+    for (size_t i = 0; i < LENGTH(patterns); i++)
+        if (streq(difference->category, "change") && fnmatch(patterns[i], difference->name, 0) == 0)
+            return true;
+    return false;
 }
 
 /* Joined streams are named "stdout and stderr". */
