@@ -439,3 +439,12 @@ END
     pack -- cp in .git/refs/heads/index
     run -1 ks-replay --with in=../other ../run.ksb
 }
+
+@test "a directory that the user could not search is no likely cause" {
+    needs_root
+    enter_project
+    mkdir -m 700 closed
+    pack --user 65534 -- sh -c 'test -e closed/file; cat /proc/self/stat'
+    run -1 ks-replay --quiet ../run.ksb
+    same "$(grep -c 'looked for' <<<"$output")" 0
+}

@@ -105,6 +105,12 @@ static bool depends_on_machine(const char *path)
     return starts_with(path, "/sys/");
 }
 
+/* If not, the recorded run may well have asked for a name in it, and was refused as the replay is. */
+static bool could_search(const struct pack *pack, const struct pack_file *directory)
+{
+    return directory->fields->access & S_IXOTH || !pack->start->pack.uid;
+}
+
 static void add_unknown_paths(struct cause_search *search)
 {
     map_each(entry, &search->replayed->files) {
@@ -115,7 +121,8 @@ static void add_unknown_paths(struct cause_search *search)
 
         AUTO_FREE char *parent_path = path_dirname(entry->key);
         const struct pack_file *parent = map_get(&search->recorded->files, bytes_of(parent_path));
-        if (parent && !parent->fields->listed && !depends_on_machine(entry->key))
+        if (parent && !parent->fields->listed && could_search(search->recorded, parent) &&
+            !depends_on_machine(entry->key))
             add_cause(search,
                       "the replay looked for %s, which the recorded run did not, so the pack cannot have it",
                       shorten(search->recorded, entry->key));
