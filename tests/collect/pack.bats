@@ -201,3 +201,30 @@ TOKEN=q7Zx91LmN4vB82kTw5Rd
     run -2 ks-run --pack-exclude x -o run.ksb -- true
     contains "$output" 'need --pack'
 }
+
+@test "a file that has the name of a credential or of settings only by way of a link is left out" {
+    enter_project
+    mkdir keys aws mounted
+    ln -s keys .ssh
+    ln -s aws .aws
+    ln -s mounted current
+    ln -s dot-npm .npmrc
+    for name in keys/deploy aws/credentials mounted/named mounted/excluded; do
+        echo "$name $TOKEN" >"$name"
+    done
+    echo "//example.com/:_authToken=$TOKEN" >dot-npm
+    echo 'region = nowhere' >aws/config
+    TOKEN_FILE=$PWD/current/named pack --pack-exclude current/excluded -- sh -c 'cat .aws/* current/* .npmrc; cd .ssh; rev deploy | rev >new'
+
+    same "$(grep -c "$TOKEN" ../recorded) $(whole_pack | grep -ac "$TOKEN")" '4 0'
+    same "$(packed aws/config sha256)" "$(digest_of <aws/config)"
+}
+
+@test "a link in an excluded tree does not take the files that it leads to out of the pack" {
+    enter_project
+    mkdir node_modules package
+    ln -s ../package node_modules/package
+    echo source >package/file
+    pack --pack-exclude node_modules -- sh -c 'test -d node_modules/package && cat package/file'
+    repeats
+}

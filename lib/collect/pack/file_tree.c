@@ -280,15 +280,49 @@ void file_tree_list(struct file_tree *tree, struct tree_node *directory, const c
     directory->children = ordered;
 }
 
+void file_tree_note_alias(struct file_tree *tree, struct tree_node *link, struct tree_node *target)
+{
+    if (!tree->setup->screen || link->was_followed)
+        return;
+    link->was_followed = true;
+
+    /* A link in a tree that is left out, such as node_modules, says nothing about where it leads. */
+    if (!file_tree_screen(tree, link->parent)) {
+        link->next_alias = target->first_alias;
+        target->first_alias = link;
+    }
+}
+
+void file_tree_names(const struct tree_node *node, strings *names)
+{
+    AUTO(buf) struct buf path = {0};
+
+    file_tree_path(node, &path);
+    strings_add(names, buf_text(&path));
+
+    for (size_t length = path.size; node->parent; length -= strlen(node->name) + 1, node = node->parent) {
+        for (const struct tree_node *link = node->first_alias; link; link = link->next_alias) {
+            struct buf name = {0};
+
+            file_tree_path(link, &name);
+            buf_puts(&name, path.data + length);
+            vec_push(names, buf_take(&name));
+        }
+    }
+}
+
 enum omission file_tree_screen(const struct file_tree *tree, const struct tree_node *node)
 {
     const struct pack_screen *screen = tree->setup->screen;
-    AUTO(buf) struct buf path = {0};
+    AUTO(strings) strings names = {0};
+    enum omission omitted = OMISSION_NONE;
     if (!screen)
         return OMISSION_NONE;
 
-    file_tree_path(node, &path);
-    return screen->by_path(screen, buf_text(&path));
+    file_tree_names(node, &names);
+    vec_each(name, &names)
+        omitted = omitted ?: screen->by_path(screen, *name);
+    return omitted;
 }
 
 int file_tree_open(struct file_tree *tree, const char *live)
@@ -333,15 +367,15 @@ void file_tree_save(struct file_tree *tree, struct tree_node *node, const char *
     if (!tree->setup->keeps_contents)
         return;
 
-    AUTO(buf) struct buf path = {0};
+    AUTO(strings) strings names = {0};
     struct stored_contents stored = {.omitted = omitted ?: file_tree_screen(tree, node) ?: file_tree_screen(tree, file)};
-    file_tree_path(node, &path);
+    file_tree_names(node, &names);
     if (fd < 0)
         stored.omitted = OMISSION_UNREADABLE;
     else if (stored.omitted)
         journal_ban(tree->journal, fd);
     else
-        stored = journal_store(tree->journal, fd, buf_text(&path), needed ? NULL : &tree->spare_room);
+        stored = journal_store(tree->journal, fd, &names, needed ? NULL : &tree->spare_room);
 
     file->omitted = stored.omitted;
     file->saved = !stored.omitted;

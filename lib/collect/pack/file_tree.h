@@ -31,6 +31,10 @@ struct tree_node {
     struct tree_node *file;
     char *first_emitted; /* the first of its paths in the index */
 
+    /* The symbolic links that have led to this node. The screen is asked about it by their names too. */
+    struct tree_node *first_alias, *next_alias;
+    bool was_followed;
+
     char *target;
     uint64_t inode, size;
     int64_t mtime;
@@ -103,7 +107,11 @@ void file_tree_save(struct file_tree *tree, struct tree_node *node, const char *
                     bool needed);
 /* The same for all that is below a directory. */
 void file_tree_save_below(struct file_tree *tree, struct tree_node *directory, const char *live);
-/* Why the screen leaves out the node's path, or OMISSION_NONE. */
+/* Notes that following `link` has led to `target`. */
+void file_tree_note_alias(struct file_tree *tree, struct tree_node *link, struct tree_node *target);
+/* Appends the node's path, and then those that it has by way of one link. */
+void file_tree_names(const struct tree_node *node, strings *names);
+/* Why the screen leaves out one of those names, or OMISSION_NONE. */
 enum omission file_tree_screen(const struct file_tree *tree, const struct tree_node *node);
 /* Appends the path that a node had before the run. That of the root is empty. */
 void file_tree_path(const struct tree_node *node, struct buf *path);

@@ -88,7 +88,7 @@ void journal_ban(struct journal *journal, int fd)
     }
 }
 
-static enum omission screen_head(struct journal *journal, int fd, const char *path, struct bytes head)
+static enum omission screen_head(struct journal *journal, int fd, const strings *names, struct bytes head)
 {
     const struct pack_screen *screen = journal->setup->screen;
 
@@ -98,7 +98,7 @@ static enum omission screen_head(struct journal *journal, int fd, const char *pa
             return OMISSION_SECRET;
     }
 
-    enum omission omitted = screen ? screen->by_contents(screen, path, head) : OMISSION_NONE;
+    enum omission omitted = screen ? screen->by_contents(screen, names, head) : OMISSION_NONE;
     if (omitted)
         journal_ban(journal, fd);
     return omitted;
@@ -135,7 +135,7 @@ static struct stored_contents copy(struct journal *journal, int fd, ssize_t size
     return stored;
 }
 
-struct stored_contents journal_store(struct journal *journal, int fd, const char *path,
+struct stored_contents journal_store(struct journal *journal, int fd, const strings *names,
                                      struct spare_room *room)
 {
     uint64_t limit =
@@ -149,7 +149,7 @@ struct stored_contents journal_store(struct journal *journal, int fd, const char
         return (struct stored_contents){.omitted = OMISSION_UNREADABLE};
 
     struct bytes head = {journal->piece, (size_t)size};
-    enum omission omitted = screen_head(journal, fd, path, head);
+    enum omission omitted = screen_head(journal, fd, names, head);
     if (!omitted && room && !take_room(room, head, status.st_size))
         omitted = OMISSION_LARGE;
     if (omitted)

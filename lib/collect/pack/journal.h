@@ -23,8 +23,9 @@ void journal_emit(struct journal *journal, struct event *event);
 /* Adds a pack_gap event, unless there is one with the same reason. */
 void journal_gap(struct journal *journal, bool minor, const char *format, ...) PRINTF(3, 4);
 
-/* Stores the contents of the open file `fd`. With `room`, they are stored only if they are small and fit. */
-struct stored_contents journal_store(struct journal *journal, int fd, const char *path,
+/* Stores the contents of the open file `fd`, whose paths are `names`. With `room`, they are stored only if
+ * they are small and fit. */
+struct stored_contents journal_store(struct journal *journal, int fd, const strings *names,
                                      struct spare_room *room);
 /* Keeps every copy of this file out from now on. */
 void journal_ban(struct journal *journal, int fd);

@@ -151,6 +151,7 @@ static bool follow(struct path_walker *walk, const char *rest, bool follows_last
         if (walk->kind != FILE_KIND_LINK || (!*rest && !follows_last))
             continue;
 
+        struct tree_node *link = walk->original;
         AUTO_FREE char *looked_up = walk->original ? NULL : file_link_target(buf_text(walk->live));
         const char *target = walk->original ? walk->original->target : looked_up;
         if (!target || walk->links == LINK_LIMIT || (walk->in_proc && ends_with(target, " (deleted)")))
@@ -164,6 +165,8 @@ static bool follow(struct path_walker *walk, const char *rest, bool follows_last
         walk->live->size = directory_size;
         if (!follow(walk, target, true))
             return false;
+        if (link && walk->original)
+            file_tree_note_alias(walk->tree, link, walk->original);
     }
     return true;
 }

@@ -8,8 +8,8 @@
 /* Decides whose contents stay out of a pack. Each function returns OMISSION_NONE to let them in. */
 struct pack_screen {
     enum omission (*by_path)(const struct pack_screen *screen, const char *path);
-    /* `head` is the start of the file. */
-    enum omission (*by_contents)(const struct pack_screen *screen, const char *path, struct bytes head);
+    /* `names` are the paths of a file, and `head` is its start. */
+    enum omission (*by_contents)(const struct pack_screen *screen, const strings *names, struct bytes head);
 };
 
 /* The recording that a replay follows. */

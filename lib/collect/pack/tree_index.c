@@ -73,13 +73,21 @@ static struct stored_contents store_result(struct result_scan *scan, const struc
     /* The screen may have known the file only by a link to it. */
     if (!omitted && node && node->file->omitted != OMISSION_LARGE)
         omitted = node->file->omitted;
+    if (!omitted && node)
+        omitted = file_tree_screen(scan->tree, node);
     if (omitted)
         return (struct stored_contents){.omitted = omitted};
 
     AUTO_CLOSE int fd = file_tree_open(scan->tree, path);
     if (fd < 0)
         return (struct stored_contents){.omitted = OMISSION_UNREADABLE};
-    return journal_store(scan->tree->journal, fd, path, &scan->room);
+
+    AUTO(strings) strings names = {0};
+    if (node)
+        file_tree_names(node, &names);
+    else
+        strings_add(&names, path);
+    return journal_store(scan->tree->journal, fd, &names, &scan->room);
 }
 
 /* `node` is NULL for a path that has none, and `status` for one that is missing now. */

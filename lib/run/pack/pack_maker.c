@@ -82,9 +82,11 @@ static bool is_input_screened_out(const struct pack_maker *maker)
     AUTO_FREE char *path = maker->input.kind == FILE_KIND_FILE ? fd_path(STDIN_FILENO) : NULL;
     AUTO_FREE char *head = xrealloc(NULL, SCREENED_INPUT_SIZE, 1);
     ssize_t size = fd_read_at(maker->input.copy, head, SCREENED_INPUT_SIZE, 0);
+    AUTO(strings) strings names = {0};
 
+    strings_add(&names, path ?: "/dev/stdin");
     return (path && files->by_path(files, path)) ||
-           files->by_contents(files, path ?: "/dev/stdin", (struct bytes){head, (size_t)MAX(size, 0)}) ||
+           files->by_contents(files, &names, (struct bytes){head, (size_t)MAX(size, 0)}) ||
            (size > 0 && files->by_path(files, "/dev/stdin")) ||
            secret_screen_finds_value(maker->screen, buf_bytes(&maker->typed));
 }

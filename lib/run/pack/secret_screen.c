@@ -167,13 +167,19 @@ bool secret_screen_finds_value(const struct secret_screen *screen, struct bytes 
     return false;
 }
 
-static enum omission screen_contents(const struct pack_screen *files, const char *path, struct bytes head)
+static enum omission screen_contents(const struct pack_screen *files, const strings *names, struct bytes head)
 {
     const struct secret_screen *screen = screen_of(files);
-    bool has_secret = secret_screen_finds_value(screen, head) ||
-                      (globs_match(&screen->settings, path) && has_recognisable_secret(head));
+    bool is_settings = false;
 
-    return has_secret && !matches_or_is_below(&screen->included, path) ? OMISSION_SECRET : OMISSION_NONE;
+    vec_each(name, names) {
+        if (matches_or_is_below(&screen->included, *name))
+            return OMISSION_NONE;
+        is_settings |= globs_match(&screen->settings, *name);
+    }
+    return secret_screen_finds_value(screen, head) || (is_settings && has_recognisable_secret(head))
+               ? OMISSION_SECRET
+               : OMISSION_NONE;
 }
 
 /* Variables. */
