@@ -228,3 +228,10 @@ TOKEN=q7Zx91LmN4vB82kTw5Rd
     pack --pack-exclude node_modules -- sh -c 'test -d node_modules/package && cat package/file'
     repeats
 }
+
+@test "a copy of a credential that came as standard input, or that the run made, is left out" {
+    enter_project
+    echo "input $TOKEN" >.env
+    pack -- sh -c "cat >copy; echo ${TOKEN:0:9}''${TOKEN:9} >first; mkdir .ssh; cp first .ssh/key" <.env
+    same "$(cat copy first | grep -c "$TOKEN") $(whole_pack | grep -ac "$TOKEN")" '2 0'
+}

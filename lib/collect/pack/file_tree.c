@@ -344,6 +344,14 @@ int file_tree_open(struct file_tree *tree, const char *live)
     return fd_take(&fd);
 }
 
+void file_tree_ban(struct file_tree *tree, const char *live)
+{
+    AUTO_CLOSE int fd = file_tree_open(tree, live);
+
+    if (fd >= 0)
+        journal_ban(tree->journal, fd);
+}
+
 /* A call that touched the file may have failed, and left it as it was. */
 static bool is_original(const struct tree_node *file, int fd)
 {

@@ -115,5 +115,7 @@ void file_tree_names(const struct tree_node *node, strings *names);
 enum omission file_tree_screen(const struct file_tree *tree, const struct tree_node *node);
 /* Appends the path that a node had before the run. That of the root is empty. */
 void file_tree_path(const struct tree_node *node, struct buf *path);
+/* Keeps every copy of a file out of the pack from now on. */
+void file_tree_ban(struct file_tree *tree, const char *live);
 /* Opens a file that should be regular for reading. It sets errno. */
 int file_tree_open(struct file_tree *tree, const char *live);

@@ -13,6 +13,7 @@ struct result_scan {
     struct buf path;
     struct spare_room room;
     size_t new_files;
+    bool only_bans; /* a first pass, since a copy of a credential may come before the credential */
 };
 
 static const char *omission_word(enum omission omitted)
@@ -90,6 +91,14 @@ static struct stored_contents store_result(struct result_scan *scan, const struc
     return journal_store(scan->tree->journal, fd, &names, &scan->room);
 }
 
+static void ban_if_credential(struct result_scan *scan)
+{
+    const struct pack_screen *screen = scan->tree->setup->screen;
+
+    if (screen->by_path(screen, buf_text(&scan->path)) == OMISSION_CREDENTIAL)
+        file_tree_ban(scan->tree, buf_text(&scan->path));
+}
+
 /* `node` is NULL for a path that has none, and `status` for one that is missing now. */
 static void emit_result(struct result_scan *scan, const struct tree_node *node, const struct statx *status)
 {
@@ -99,7 +108,9 @@ static void emit_result(struct result_scan *scan, const struct tree_node *node, 
     struct event event = {.type = EVENT_PACK_RESULT};
     struct pack_file_fields *fields = &event.pack_result;
 
-    if (kind == FILE_KIND_LINK && (!target || !*target))
+    if (scan->only_bans && kind == FILE_KIND_FILE)
+        ban_if_credential(scan);
+    if (scan->only_bans || (kind == FILE_KIND_LINK && (!target || !*target)))
         return;
     if (kind == FILE_KIND_FILE)
         stored = store_result(scan, node);
@@ -179,6 +190,12 @@ void file_tree_write_index(struct file_tree *tree)
     struct result_scan scan = {.tree = tree, .room = SPARE_ROOM};
 
     emit_originals(tree, tree->root, &scan.path);
+    if (tree->setup->keeps_contents && tree->setup->screen) {
+        struct result_scan first = {.tree = tree, .only_bans = true};
+
+        emit_results(&first, tree->root, PARENT_IN_PLACE);
+        buf_cleanup(&first.path);
+    }
     if (tree->setup->keeps_contents)
         emit_results(&scan, tree->root, PARENT_IN_PLACE);
     file_tree_give_back_rights(tree);

@@ -73,6 +73,21 @@ static void describe_streams(const struct tracer *tracer, const struct traced_ta
                      streams[STDOUT_FILENO].st_ino == streams[STDERR_FILENO].st_ino;
 }
 
+/* The tool screens standard input, but the command may make a copy of it. */
+static void ban_screened_input(struct packing *packing, const struct traced_task *task)
+{
+    const struct pack_screen *screen = packing->setup->screen;
+    AUTO_FREE char *path = process_link(task->tid, "fd/0");
+
+    if (screen && path && *path == '/' && screen->by_path(screen, path)) {
+        struct statx status;
+
+        if (file_tree_stat(packing->tree, path, &status) && S_ISREG(status.stx_mode))
+            file_tree_ban(packing->tree, path);
+        file_tree_give_back_rights(packing->tree);
+    }
+}
+
 static void describe_process(struct tracer *tracer, struct traced_task *task)
 {
     struct packing *packing = tracer->packing;
@@ -103,6 +118,7 @@ static void describe_process(struct tracer *tracer, struct traced_task *task)
 
     AUTO_FREE char *directory = process_link(task->tid, "cwd");
     packed_paths_use(tracer, task, directory ?: "/", USE_ENTER);
+    ban_screened_input(packing, task);
     packing->has_described_process = true;
 }
 
