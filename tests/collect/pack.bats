@@ -235,3 +235,12 @@ TOKEN=q7Zx91LmN4vB82kTw5Rd
     pack -- sh -c "cat >copy; echo ${TOKEN:0:9}''${TOKEN:9} >first; mkdir .ssh; cp first .ssh/key" <.env
     same "$(cat copy first | grep -c "$TOKEN") $(whole_pack | grep -ac "$TOKEN")" '2 0'
 }
+
+@test "the honest variables of a CI job stay, though they share a word with a secret" {
+    enter_project
+    echo vocabulary >words
+    env -i "PATH=$PATH" "ASAN_OPTIONS=${ASAN_OPTIONS:-}" DB=postgres://postgres:postgres@localhost/a OTHER_DB=postgres://postgres:postgres@localhost/b \
+        PGDATA=/var/lib/postgresql 'MAKEFLAGS=-j2 --jobserver-auth=3,4' GIT_CONFIG_KEY_0=safe.directory "TOKENIZER_PATH=$PWD/words" \
+        ks-run --pack -o ../run.ksb -- cat words >../recorded 2>../warnings
+    same "$(grep -o 'leaves out.*' ../warnings)" 'leaves out these variables: DB OTHER_DB'
+}

@@ -107,7 +107,7 @@ static const char *const secret_parts[] = {"TOKEN",      "SECRET", "PASSWORD", "
 static const char *const secret_words[] = {"KEY",   "KEYS", "PASS", "PWD", "AUTH",   "AUTHORIZATION",
                                            "CREDS", "PAT",  "DSN",  "JWT", "SESSION"};
 static const char *const harmless_variables[] = {"PWD", "XDG_SESSION_*", "DESKTOP_SESSION",
-                                                 "DBUS_SESSION_BUS_ADDRESS"};
+                                                 "DBUS_SESSION_BUS_ADDRESS", "GIT_CONFIG_KEY_*"};
 static const char *const harmless_values[] = {"", "0", "1", "true", "false", "yes", "no", "on", "off"};
 
 struct secret_screen {
@@ -192,15 +192,25 @@ static bool matches_name(const strings *patterns, const char *name)
     return false;
 }
 
+/* Returns a copy in which a phrase that only looks like the name of a secret is overwritten. */
+static char *without_phrase(const char *text, const char *phrase)
+{
+    char *copy = xstrdup(text);
+
+    for (char *found; (found = strcasestr(copy, phrase));)
+        memset(found, '-', strlen(phrase));
+    return copy;
+}
+
 static bool has_secret_name(const char *name)
 {
-    AUTO_FREE char *words = xstrdup(name);
+    AUTO_FREE char *words = without_phrase(name, "TOKENIZER");
 
     for (size_t i = 0; i < LENGTH(harmless_variables); i++)
         if (glob_match_word(harmless_variables[i], name))
             return false;
     for (size_t i = 0; i < LENGTH(secret_parts); i++)
-        if (strcasestr(name, secret_parts[i]))
+        if (strcasestr(words, secret_parts[i]))
             return true;
     for (char *rest = words, *word; (word = strsep(&rest, "_-.:/"));)
         for (size_t i = 0; i < LENGTH(secret_words); i++)
@@ -228,11 +238,26 @@ static bool is_worth_searching_for(const char *value)
     return has_digit && has_letter && strlen(value) >= SEARCHED_VALUE_LENGTH;
 }
 
-/* `known` has learned from the values of the earlier variables. */
+/*
+ * Returns the secrets that the value shows by itself, or NULL. `known` has learned from other values too, and
+ * would find a test database's password "postgres" in $PATH. It only saves making a set for each variable.
+ */
+static struct secrets *recognise(struct secrets *known, const char *value)
+{
+    AUTO_FREE char *text = without_phrase(value, "jobserver-auth");
+
+    secrets_learn(known, bytes_of(text));
+    if (!secrets_find(known, bytes_of(text)))
+        return NULL;
+
+    AUTO(secrets) struct secrets *own = secrets_new();
+    secrets_learn(own, bytes_of(text));
+    return secrets_count(own) ? TAKE(own) : NULL;
+}
+
 static bool is_secret(struct secret_screen *screen, struct secrets *known, const char *name,
                       const char *value)
 {
-    AUTO(buf) struct buf scrubbed = {0};
     struct stat status;
 
     /* Such a variable says where the secret is, as GOOGLE_APPLICATION_CREDENTIALS does. */
@@ -244,10 +269,8 @@ static bool is_secret(struct secret_screen *screen, struct secrets *known, const
         return false;
     }
 
-    secrets_learn(known, bytes_of(value));
-    secrets_scrub(known, &scrubbed, bytes_of(value), false);
-    return !bytes_equal(buf_bytes(&scrubbed), bytes_of(value)) ||
-           (has_secret_name(name) && !is_harmless_value(value));
+    AUTO(secrets) struct secrets *recognised = recognise(known, value);
+    return recognised || (has_secret_name(name) && !is_harmless_value(value));
 }
 
 static void screen_variables(struct secret_screen *screen, const struct screen_options *options,
