@@ -244,3 +244,11 @@ TOKEN=q7Zx91LmN4vB82kTw5Rd
         ks-run --pack -o ../run.ksb -- cat words >../recorded 2>../warnings
     same "$(grep -o 'leaves out.*' ../warnings)" 'leaves out these variables: DB OTHER_DB'
 }
+
+@test "a secret is found without its URL or its newline, and behind a relative path" {
+    enter_project
+    echo "file $TOKEN" >key.json
+    DB=postgres://app:url$TOKEN@db/x API_TOKEN=line$TOKEN$'\n' KEY_FILE=key.json SSHPASS=ssh$TOKEN \
+        pack -- sh -c 'rest=${DB#*app:}; echo "${rest%@*}" >password; printf %s. $API_TOKEN >token; cat password token key.json'
+    same "$(grep -o "$TOKEN" ../recorded | wc -l) $(whole_pack | grep -ac "$TOKEN")" '3 0'
+}

@@ -13,6 +13,7 @@
 
 /* A shorter value, such as "postgres", is in many files that have nothing to do with the secret. */
 #define SEARCHED_VALUE_LENGTH 16
+#define WHITE_SPACE " \t\r\n"
 
 /* In any directory, since a CI job's home can be anywhere. A directory stands for all that is in it. */
 static const char *const credential_names[] = {
@@ -104,8 +105,8 @@ static const char *const settings_names[] = {
 /* A variable's name has one of the first anywhere, or one of the second as a word. */
 static const char *const secret_parts[] = {"TOKEN",      "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE",
                                            "CREDENTIAL", "COOKIE", "APIKEY",   "WEBHOOK"};
-static const char *const secret_words[] = {"KEY",   "KEYS", "PASS", "PWD", "AUTH",   "AUTHORIZATION",
-                                           "CREDS", "PAT",  "DSN",  "JWT", "SESSION"};
+static const char *const secret_words[] = {"KEY",   "KEYS", "PASS", "PWD", "AUTH",    "AUTHORIZATION",
+                                           "CREDS", "PAT",  "DSN",  "JWT", "SESSION", "SSHPASS"};
 static const char *const harmless_variables[] = {"PWD", "XDG_SESSION_*", "DESKTOP_SESSION",
                                                  "DBUS_SESSION_BUS_ADDRESS", "GIT_CONFIG_KEY_*"};
 static const char *const harmless_values[] = {"", "0", "1", "true", "false", "yes", "no", "on", "off"};
@@ -255,22 +256,45 @@ static struct secrets *recognise(struct secrets *known, const char *value)
     return secrets_count(own) ? TAKE(own) : NULL;
 }
 
-static bool is_secret(struct secret_screen *screen, struct secrets *known, const char *name,
-                      const char *value)
+/* A program may use only a part of a value, such as a URL's password, or drop the newline at its end. */
+static void add_searched_values(struct secret_screen *screen, const char *value,
+                                const struct secrets *recognised)
+{
+    AUTO_FREE char *whole = xstrdup(value + strspn(value, WHITE_SPACE));
+    AUTO_FREE char *parts = xstrdup(value);
+
+    for (size_t size = strlen(whole); size && strchr(WHITE_SPACE, whole[size - 1]); size--)
+        whole[size - 1] = '\0';
+    if (is_worth_searching_for(whole))
+        strings_add(&screen->values, whole);
+
+    for (char *rest = parts, *part; recognised && (part = strsep(&rest, WHITE_SPACE ":@&?;,\"'"));)
+        if (is_worth_searching_for(part) && !streq(part, whole) && secrets_find(recognised, bytes_of(part)))
+            strings_add(&screen->values, part);
+}
+
+/* Returns whether the variable is a secret, and notes what else is to be left out because of it. */
+static bool screen_variable(struct secret_screen *screen, struct secrets *known, const char *name,
+                            const char *value)
 {
     struct stat status;
 
     /* Such a variable says where the secret is, as GOOGLE_APPLICATION_CREDENTIALS does. */
-    if (has_secret_name(name) && *value == '/' && stat(value, &status) == 0) {
+    if (has_secret_name(name) && !is_harmless_value(value) && stat(value, &status) == 0) {
         if (S_ISREG(status.st_mode)) {
-            AUTO_FREE char *path = path_absolute("/", value);
-            globs_add_path(&screen->credentials, path);
+            AUTO_FREE char *path = realpath(value, NULL);
+            if (path)
+                globs_add_path(&screen->credentials, path);
         }
-        return false;
+        if (S_ISREG(status.st_mode) || *value == '/')
+            return false;
     }
 
     AUTO(secrets) struct secrets *recognised = recognise(known, value);
-    return recognised || (has_secret_name(name) && !is_harmless_value(value));
+    if (!recognised && (!has_secret_name(name) || is_harmless_value(value)))
+        return false;
+    add_searched_values(screen, value, recognised);
+    return true;
 }
 
 static void screen_variables(struct secret_screen *screen, const struct screen_options *options,
@@ -284,9 +308,7 @@ static void screen_variables(struct secret_screen *screen, const struct screen_o
         const char *value = *variable + strlen(name);
 
         value += *value == '=';
-        bool secret = !matches_name(&options->included, name) && is_secret(screen, known, name, value);
-        if (secret && is_worth_searching_for(value))
-            strings_add(&screen->values, value);
+        bool secret = !matches_name(&options->included, name) && screen_variable(screen, known, name, value);
         if (secret || matches_name(&options->excluded, name))
             buf_item(&screen->hidden_variables, name);
         else
