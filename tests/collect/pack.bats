@@ -201,3 +201,54 @@ TOKEN=q7Zx91LmN4vB82kTw5Rd
     run -2 ks-run --pack-exclude x -o run.ksb -- true
     contains "$output" 'need --pack'
 }
+
+@test "a file that has the name of a credential or of settings only by way of a link is left out" {
+    enter_project
+    mkdir keys aws mounted
+    ln -s keys .ssh
+    ln -s aws .aws
+    ln -s mounted current
+    ln -s dot-npm .npmrc
+    for name in keys/deploy aws/credentials mounted/named mounted/excluded; do
+        echo "$name $TOKEN" >"$name"
+    done
+    echo "//example.com/:_authToken=$TOKEN" >dot-npm
+    echo 'region = nowhere' >aws/config
+    TOKEN_FILE=$PWD/current/named pack --pack-exclude current/excluded -- sh -c 'cat .aws/* current/* .npmrc; cd .ssh; rev deploy | rev >new'
+
+    same "$(grep -c "$TOKEN" ../recorded) $(whole_pack | grep -ac "$TOKEN")" '4 0'
+    same "$(packed aws/config sha256)" "$(digest_of <aws/config)"
+}
+
+@test "a link in an excluded tree does not take the files that it leads to out of the pack" {
+    enter_project
+    mkdir node_modules package
+    ln -s ../package node_modules/package
+    echo source >package/file
+    pack --pack-exclude node_modules -- sh -c 'test -d node_modules/package && cat package/file'
+    repeats
+}
+
+@test "a copy of a credential that came as standard input, or that the run made, is left out" {
+    enter_project
+    echo "input $TOKEN" >.env
+    pack -- sh -c "cat >copy; echo ${TOKEN:0:9}''${TOKEN:9} >first; mkdir .ssh; cp first .ssh/key" <.env
+    same "$(cat copy first | grep -c "$TOKEN") $(whole_pack | grep -ac "$TOKEN")" '2 0'
+}
+
+@test "the honest variables of a CI job stay, though they share a word with a secret" {
+    enter_project
+    echo vocabulary >words
+    env -i "PATH=$PATH" "ASAN_OPTIONS=${ASAN_OPTIONS:-}" DB=postgres://postgres:postgres@localhost/a OTHER_DB=postgres://postgres:postgres@localhost/b \
+        PGDATA=/var/lib/postgresql 'MAKEFLAGS=-j2 --jobserver-auth=3,4' GIT_CONFIG_KEY_0=safe.directory "TOKENIZER_PATH=$PWD/words" \
+        ks-run --pack -o ../run.ksb -- cat words >../recorded 2>../warnings
+    same "$(grep -o 'leaves out.*' ../warnings)" 'leaves out these variables: DB OTHER_DB'
+}
+
+@test "a secret is found without its URL or its newline, and behind a relative path" {
+    enter_project
+    echo "file $TOKEN" >key.json
+    DB=postgres://app:url$TOKEN@db/x API_TOKEN=line$TOKEN$'\n' KEY_FILE=key.json SSHPASS=ssh$TOKEN \
+        pack -- sh -c 'rest=${DB#*app:}; echo "${rest%@*}" >password; printf %s. $API_TOKEN >token; cat password token key.json'
+    same "$(grep -o "$TOKEN" ../recorded | wc -l) $(whole_pack | grep -ac "$TOKEN")" '3 0'
+}

@@ -13,6 +13,7 @@
 
 /* A shorter value, such as "postgres", is in many files that have nothing to do with the secret. */
 #define SEARCHED_VALUE_LENGTH 16
+#define WHITE_SPACE " \t\r\n"
 
 /* In any directory, since a CI job's home can be anywhere. A directory stands for all that is in it. */
 static const char *const credential_names[] = {
@@ -104,10 +105,10 @@ static const char *const settings_names[] = {
 /* A variable's name has one of the first anywhere, or one of the second as a word. */
 static const char *const secret_parts[] = {"TOKEN",      "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE",
                                            "CREDENTIAL", "COOKIE", "APIKEY",   "WEBHOOK"};
-static const char *const secret_words[] = {"KEY",   "KEYS", "PASS", "PWD", "AUTH",   "AUTHORIZATION",
-                                           "CREDS", "PAT",  "DSN",  "JWT", "SESSION"};
+static const char *const secret_words[] = {"KEY",   "KEYS", "PASS", "PWD", "AUTH",    "AUTHORIZATION",
+                                           "CREDS", "PAT",  "DSN",  "JWT", "SESSION", "SSHPASS"};
 static const char *const harmless_variables[] = {"PWD", "XDG_SESSION_*", "DESKTOP_SESSION",
-                                                 "DBUS_SESSION_BUS_ADDRESS"};
+                                                 "DBUS_SESSION_BUS_ADDRESS", "GIT_CONFIG_KEY_*"};
 static const char *const harmless_values[] = {"", "0", "1", "true", "false", "yes", "no", "on", "off"};
 
 struct secret_screen {
@@ -167,13 +168,19 @@ bool secret_screen_finds_value(const struct secret_screen *screen, struct bytes 
     return false;
 }
 
-static enum omission screen_contents(const struct pack_screen *files, const char *path, struct bytes head)
+static enum omission screen_contents(const struct pack_screen *files, const strings *names, struct bytes head)
 {
     const struct secret_screen *screen = screen_of(files);
-    bool has_secret = secret_screen_finds_value(screen, head) ||
-                      (globs_match(&screen->settings, path) && has_recognisable_secret(head));
+    bool is_settings = false;
 
-    return has_secret && !matches_or_is_below(&screen->included, path) ? OMISSION_SECRET : OMISSION_NONE;
+    vec_each(name, names) {
+        if (matches_or_is_below(&screen->included, *name))
+            return OMISSION_NONE;
+        is_settings |= globs_match(&screen->settings, *name);
+    }
+    return secret_screen_finds_value(screen, head) || (is_settings && has_recognisable_secret(head))
+               ? OMISSION_SECRET
+               : OMISSION_NONE;
 }
 
 /* Variables. */
@@ -186,15 +193,25 @@ static bool matches_name(const strings *patterns, const char *name)
     return false;
 }
 
+/* Returns a copy in which a phrase that only looks like the name of a secret is overwritten. */
+static char *without_phrase(const char *text, const char *phrase)
+{
+    char *copy = xstrdup(text);
+
+    for (char *found; (found = strcasestr(copy, phrase));)
+        memset(found, '-', strlen(phrase));
+    return copy;
+}
+
 static bool has_secret_name(const char *name)
 {
-    AUTO_FREE char *words = xstrdup(name);
+    AUTO_FREE char *words = without_phrase(name, "TOKENIZER");
 
     for (size_t i = 0; i < LENGTH(harmless_variables); i++)
         if (glob_match_word(harmless_variables[i], name))
             return false;
     for (size_t i = 0; i < LENGTH(secret_parts); i++)
-        if (strcasestr(name, secret_parts[i]))
+        if (strcasestr(words, secret_parts[i]))
             return true;
     for (char *rest = words, *word; (word = strsep(&rest, "_-.:/"));)
         for (size_t i = 0; i < LENGTH(secret_words); i++)
@@ -222,26 +239,62 @@ static bool is_worth_searching_for(const char *value)
     return has_digit && has_letter && strlen(value) >= SEARCHED_VALUE_LENGTH;
 }
 
-/* `known` has learned from the values of the earlier variables. */
-static bool is_secret(struct secret_screen *screen, struct secrets *known, const char *name,
-                      const char *value)
+/*
+ * Returns the secrets that the value shows by itself, or NULL. `known` has learned from other values too, and
+ * would find a test database's password "postgres" in $PATH. It only saves making a set for each variable.
+ */
+static struct secrets *recognise(struct secrets *known, const char *value)
 {
-    AUTO(buf) struct buf scrubbed = {0};
+    AUTO_FREE char *text = without_phrase(value, "jobserver-auth");
+
+    secrets_learn(known, bytes_of(text));
+    if (!secrets_find(known, bytes_of(text)))
+        return NULL;
+
+    AUTO(secrets) struct secrets *own = secrets_new();
+    secrets_learn(own, bytes_of(text));
+    return secrets_count(own) ? TAKE(own) : NULL;
+}
+
+/* A program may use only a part of a value, such as a URL's password, or drop the newline at its end. */
+static void add_searched_values(struct secret_screen *screen, const char *value,
+                                const struct secrets *recognised)
+{
+    AUTO_FREE char *whole = xstrdup(value + strspn(value, WHITE_SPACE));
+    AUTO_FREE char *parts = xstrdup(value);
+
+    for (size_t size = strlen(whole); size && strchr(WHITE_SPACE, whole[size - 1]); size--)
+        whole[size - 1] = '\0';
+    if (is_worth_searching_for(whole))
+        strings_add(&screen->values, whole);
+
+    for (char *rest = parts, *part; recognised && (part = strsep(&rest, WHITE_SPACE ":@&?;,\"'"));)
+        if (is_worth_searching_for(part) && !streq(part, whole) && secrets_find(recognised, bytes_of(part)))
+            strings_add(&screen->values, part);
+}
+
+/* Returns whether the variable is a secret, and notes what else is to be left out because of it. */
+static bool screen_variable(struct secret_screen *screen, struct secrets *known, const char *name,
+                            const char *value)
+{
     struct stat status;
 
     /* Such a variable says where the secret is, as GOOGLE_APPLICATION_CREDENTIALS does. */
-    if (has_secret_name(name) && *value == '/' && stat(value, &status) == 0) {
+    if (has_secret_name(name) && !is_harmless_value(value) && stat(value, &status) == 0) {
         if (S_ISREG(status.st_mode)) {
-            AUTO_FREE char *path = path_absolute("/", value);
-            globs_add_path(&screen->credentials, path);
+            AUTO_FREE char *path = realpath(value, NULL);
+            if (path)
+                globs_add_path(&screen->credentials, path);
         }
-        return false;
+        if (S_ISREG(status.st_mode) || *value == '/')
+            return false;
     }
 
-    secrets_learn(known, bytes_of(value));
-    secrets_scrub(known, &scrubbed, bytes_of(value), false);
-    return !bytes_equal(buf_bytes(&scrubbed), bytes_of(value)) ||
-           (has_secret_name(name) && !is_harmless_value(value));
+    AUTO(secrets) struct secrets *recognised = recognise(known, value);
+    if (!recognised && (!has_secret_name(name) || is_harmless_value(value)))
+        return false;
+    add_searched_values(screen, value, recognised);
+    return true;
 }
 
 static void screen_variables(struct secret_screen *screen, const struct screen_options *options,
@@ -255,9 +308,7 @@ static void screen_variables(struct secret_screen *screen, const struct screen_o
         const char *value = *variable + strlen(name);
 
         value += *value == '=';
-        bool secret = !matches_name(&options->included, name) && is_secret(screen, known, name, value);
-        if (secret && is_worth_searching_for(value))
-            strings_add(&screen->values, value);
+        bool secret = !matches_name(&options->included, name) && screen_variable(screen, known, name, value);
         if (secret || matches_name(&options->excluded, name))
             buf_item(&screen->hidden_variables, name);
         else
