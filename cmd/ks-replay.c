@@ -32,6 +32,11 @@ static const struct option_spec options[] = {
      .kind = OPTION_FLAG,
      .value = &replaying.shell,
      .help = "open a shell in the root, in place of the command"},
+    {.name = "gdb",
+     .kind = OPTION_OPTIONAL,
+     .value = &replaying.gdb,
+     .argument = "PROGRAM",
+     .help = "debug the process that failed, or this program or pid; what follows -- is for gdb"},
     {.name = "ignore",
      .kind = OPTION_LIST,
      .value = &replaying.diff.ignored,
@@ -84,11 +89,29 @@ static int print_outcomes(const struct replay *replay)
     return output_write(out, buf_bytes(&text)) < 0 ? -1 : output_finish(out);
 }
 
+/* Leaves only the bundle in `operands`, if they are right. A program that was among them goes to `program`. */
+static void take_gdb_operands(strings *operands, char **program)
+{
+    strings *arguments = &replaying.gdb_arguments;
+
+    if (replaying.shell || replaying.times > 1 || replaying.timeout)
+        usage_error("--gdb does not go with --shell, --times or --timeout");
+    if (operands->count > 1)
+        options_take_command(operands, arguments);
+    if (operands->count == 2 && !*replaying.gdb) {
+        replaying.gdb = *program = operands->at[0];
+        operands->at[0] = operands->at[--operands->count];
+    }
+}
+
 int main(int argc, char **argv)
 {
     AUTO(strings) strings operands = options_parse(&tool, argc, argv);
     AUTO(replay) struct replay replay = {0};
+    AUTO_FREE char *program = NULL;
 
+    if (replaying.gdb)
+        take_gdb_operands(&operands, &program);
     if (operands.count != 1)
         usage_error("give one bundle to replay");
     if (replaying.times < 1 || (replaying.shell && replaying.times > 1))
@@ -103,5 +126,5 @@ int main(int argc, char **argv)
     int code = replay_run(&replay, &replaying) < 0 ? tool_trouble() : (int)exit_codes[replay_result(&replay)];
     if (print_outcomes(&replay) < 0)
         return tool_trouble();
-    return replaying.shell && code == EXIT_FINE ? replay.shell_status : code;
+    return (replaying.shell || replaying.gdb) && code == EXIT_FINE ? replay.shell_status : code;
 }

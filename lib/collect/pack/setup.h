@@ -17,6 +17,10 @@ struct pack_guide {
     const struct pack *pack;
     int64_t earliest_time; /* the command is shown no earlier one */
     struct pid_steering steering;
+
+    /* Unless this is NULL, gdb debugs the process that becomes it, through the socket `debugger`. */
+    const struct pack_thread *debugged;
+    int debugger;
 };
 
 /* In memory that the tracer shares with the tool. */

@@ -23,6 +23,7 @@
 #include "base/file.h"
 #include "run/jail/confine.h"
 #include "run/pack/pack_scratch.h"
+#include "run/replay/debugger.h"
 #include "run/replay/namespaces.h"
 
 #define NOBODY 65534
@@ -31,6 +32,7 @@ struct supervisor {
     struct attempt *attempt;
     struct sandbox sandbox;
     struct streams streams;
+    struct debugger debugger;
     pid_t keeper; /* 0 once it has been reaped */
     int channel, signals;
     bool recorded;
@@ -44,6 +46,7 @@ static void supervisor_cleanup(struct supervisor *supervisor)
         kill(supervisor->keeper, SIGKILL);
         waitpid(supervisor->keeper, NULL, 0);
     }
+    debugger_cleanup(&supervisor->debugger);
     streams_cleanup(&supervisor->streams);
     fd_cleanup(&supervisor->channel);
     fd_cleanup(&supervisor->signals);
@@ -106,14 +109,21 @@ static void take_signal(struct supervisor *supervisor)
     if (read(supervisor->signals, &info, sizeof(info)) <= 0)
         return;
 
+    /* The terminal sends these to gdb too, and they are meant for it. */
     int number = (int)info.ssi_signo;
+    if (supervisor->debugger.pid && (number == SIGINT || number == SIGQUIT))
+        return;
+
     if (number == SIGWINCH) {
         streams_follow_size(&supervisor->streams);
     } else if (number != SIGCHLD && number != SIGPIPE) {
-        kill(supervisor->keeper, supervisor->attempt->cancelled_by ? SIGKILL : SIGTERM);
+        debugger_cancel(&supervisor->debugger);
+        if (supervisor->keeper)
+            kill(supervisor->keeper, supervisor->attempt->cancelled_by ? SIGKILL : SIGTERM);
         supervisor->attempt->cancelled_by = number;
     }
-    if (waitpid(supervisor->keeper, NULL, WNOHANG) > 0)
+    debugger_reap(&supervisor->debugger);
+    if (supervisor->keeper && waitpid(supervisor->keeper, NULL, WNOHANG) > 0)
         supervisor->keeper = 0;
 }
 
@@ -122,17 +132,21 @@ static void supervise(struct supervisor *supervisor)
     enum {
         MESSAGES = STREAMS_POLL_COUNT,
         SIGNALS,
-        POLL_COUNT
+        DEBUGGER,
+        POLL_COUNT = DEBUGGER + DEBUGGER_POLL_COUNT
     };
     struct pollfd fds[POLL_COUNT] = {[MESSAGES] = {.fd = supervisor->channel, .events = POLLIN},
                                      [SIGNALS] = {.fd = supervisor->signals, .events = POLLIN}};
 
-    while (supervisor->keeper) {
+    while (supervisor->keeper || supervisor->debugger.pid) {
         streams_prepare_poll(&supervisor->streams, fds);
+        debugger_prepare_poll(&supervisor->debugger, &fds[DEBUGGER]);
         if (poll(fds, POLL_COUNT, -1) < 0)
             continue;
 
         streams_copy(&supervisor->streams, fds);
+        if (debugger_relay(&supervisor->debugger, &fds[DEBUGGER]) < 0)
+            replace_string(&supervisor->failure, xstrdup(error_message()));
         if (fds[MESSAGES].revents && !take_message(supervisor) && fds[MESSAGES].revents & POLLHUP)
             fds[MESSAGES].fd = -1;
         if (fds[SIGNALS].revents)
@@ -165,7 +179,8 @@ static int start_keeper(struct supervisor *supervisor)
     if (handle_signals(supervisor) < 0 || streams_open(&supervisor->streams, sandbox->plan) < 0 ||
         confine_compile(CONFINE_SEALED_TRACER, &sandbox->recorder_filter) < 0 ||
         confine_compile(CONFINE_SEALED, &sandbox->command_filter) < 0 ||
-        confine_compile_no_loading(&sandbox->no_loading_filter) < 0)
+        confine_compile_no_loading(&sandbox->no_loading_filter) < 0 ||
+        debugger_open(&supervisor->debugger, sandbox->plan, &sandbox->debugger) < 0)
         return -1;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno("cannot start the replay");
@@ -182,6 +197,7 @@ static int start_keeper(struct supervisor *supervisor)
         keeper_run(sandbox);
     }
     fd_cleanup(&sandbox->channel);
+    fd_cleanup(&sandbox->debugger);
     streams_close_inside(&supervisor->streams);
     return supervisor->keeper < 0 ? fail_errno("cannot start the replay") : 0;
 }
@@ -206,6 +222,11 @@ static int run_sandbox(struct attempt *attempt)
     if (!supervisor.recorded)
         return fail(attempt->cancelled_by ? "the replay was interrupted"
                                           : "the replay's recorder was killed");
+    if (attempt->plan->debugged && !supervisor.debugger.has_started)
+        return fail(attempt->cancelled_by ? "the replay was interrupted"
+                                          : "the replay ended before it came to that process; without --gdb, "
+                                            "ks-replay says where it diverges");
+    attempt->gdb_exit_code = supervisor.debugger.exit_code;
     return 0;
 }
 

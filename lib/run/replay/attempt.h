@@ -11,6 +11,7 @@ struct attempt {
     struct pack_setup setup;
     struct pack *pack; /* what the replay used, without contents */
     int cancelled_by;  /* a signal that told us to end, or 0 */
+    int gdb_exit_code;
 };
 
 /* Nothing of the pack has run if the root cannot be built. It leaves the signals that it handles blocked. */

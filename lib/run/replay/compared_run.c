@@ -99,6 +99,8 @@ int compared_run_read(struct compared_run *run, const char *path, const struct d
         return fail("%s", input_damage(input)->at[0]);
 
     list_peers(run, judge_model(judge));
+    if (run->debuggees)
+        debuggees_list(run->debuggees, judge_model(judge));
     run->outline = run_outline_of(judge_model(judge), &reading.details, options);
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "evidence/pack/pack.h"
 #include "judge/diff/diff.h"
+#include "run/replay/debuggee.h"
 
 /* Zero it to begin. */
 struct compared_run {
@@ -11,6 +12,7 @@ struct compared_run {
     int64_t exited_at;  /* when the command's first process did, or 0 */
     strings peers;      /* those outside the run that it reached */
     bool is_concurrent; /* two of its processes ran at once, besides those that waited for their children */
+    debuggees *debuggees; /* if the caller sets this, they are listed there */
 };
 
 /* Reads evidence, and its pack too unless `pack` is NULL. Damage is a failure. */

@@ -116,6 +116,7 @@ void replay_plan_cleanup(struct replay_plan *plan)
         buf_cleanup(&file->contents);
     }
     free(plan->replacements.at);
+    free(plan->gdb);
     strings_cleanup(&plan->command);
     strings_cleanup(&plan->set_variables);
     strings_cleanup(&plan->environment);

@@ -25,6 +25,10 @@ struct replay_plan {
     bool shows_output;
     bool keeps_contents; /* the evidence is to be kept, with a pack of its own */
     void (*warn)(const char *message);
+
+    const struct pack_thread *debugged; /* NULL without --gdb */
+    char *gdb;                          /* its path */
+    const strings *gdb_arguments;
 };
 
 /* Plans to run the pack's own command. It borrows the pack. */

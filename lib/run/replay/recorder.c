@@ -155,6 +155,8 @@ static int record(struct sandbox *sandbox, struct pid_steering steering)
     sigprocmask(SIG_SETMASK, &mask, NULL);
     replace_environment(plan);
 
+    guide.debugged = plan->debugged;
+    guide.debugger = sandbox->debugger;
     sandbox->setup.guide = &guide;
     sandbox->setup.credentials = &credentials;
     struct run_options options = options_of(sandbox);

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/error.h"
+#include "run/replay/debugger.h"
 
 /* A run that was ended from outside may have been hanging, so its replay is ended too, with this to spare. */
 #define UNFINISHED_RUN_MARGIN (2 * SECOND)
@@ -27,6 +28,8 @@ static void choose_limits(struct replay *replay, const struct replay_options *op
     const struct end_fields *end = &replay->recorded.end->end;
     enum end_reason reason = end_reason_of(end->reason);
 
+    if (options->gdb)
+        return;
     if (options->timeout || options->shell)
         replay->plan.timeout = options->timeout;
     else if (reason == END_REASON_TIMEOUT && !end->stalled)
@@ -54,11 +57,23 @@ static int set_variable(strings *environment, const char *variable)
     return 0;
 }
 
+static int plan_debugging(struct replay *replay, const struct replay_options *options)
+{
+    struct replay_plan *plan = &replay->plan;
+
+    plan->gdb_arguments = &options->gdb_arguments;
+    plan->gdb = debugger_find();
+    if (plan->gdb)
+        plan->debugged = debuggees_choose(&replay->debuggees, options->gdb, replay->pack, options->warn);
+    return plan->debugged ? 0 : -1;
+}
+
 int replay_open(struct replay *replay, const char *path, const struct replay_options *options)
 {
     struct replay_plan *plan = &replay->plan;
 
     replay->pack = pack_new(true);
+    replay->recorded.debuggees = options->gdb ? &replay->debuggees : NULL;
     if (compared_run_read(&replay->recorded, path, &options->diff, replay->pack) < 0)
         return -1;
     if (pack_check(replay->pack) < 0 || check_architecture(replay->pack) < 0)
@@ -84,7 +99,7 @@ int replay_open(struct replay *replay, const char *path, const struct replay_opt
         strings_cleanup(&plan->command);
         strings_add(&plan->command, "/bin/sh");
     }
-    return 0;
+    return options->gdb ? plan_debugging(replay, options) : 0;
 }
 
 static const char *first_difference(const struct outcome *outcome)
@@ -127,12 +142,25 @@ static int run_shell(struct replay *replay, const struct replay_options *options
     return 0;
 }
 
+static int run_gdb(struct replay *replay, const struct replay_options *options)
+{
+    AUTO(attempt) struct attempt attempt = {0};
+
+    replay->plan.shows_output = !options->quiet;
+    if (attempt_run(&attempt, &replay->plan) < 0)
+        return -1;
+    replay->shell_status = attempt.gdb_exit_code;
+    return options->evidence ? attempt_keep(&attempt, options->evidence) : 0;
+}
+
 int replay_run(struct replay *replay, const struct replay_options *options)
 {
     AUTO(attempt) struct attempt kept = {0};
     bool kept_diverged = false;
     if (options->shell)
         return run_shell(replay, options);
+    if (options->gdb)
+        return run_gdb(replay, options);
 
     for (bool cancelled = false; !cancelled && (int64_t)replay->count < options->times;) {
         AUTO(attempt) struct attempt attempt = {0};
@@ -182,5 +210,6 @@ void replay_cleanup(struct replay *replay)
     free(replay->groups.at);
     replay_plan_cleanup(&replay->plan);
     compared_run_cleanup(&replay->recorded);
+    debuggees_cleanup(&replay->debuggees);
     pack_free(replay->pack);
 }

@@ -9,6 +9,8 @@ struct replay_options {
     struct diff_options diff;
     int64_t times, timeout;
     bool quiet, shell;
+    const char *gdb; /* the argument of --gdb, or NULL */
+    strings gdb_arguments;
     struct output *evidence; /* may be NULL */
     void (*warn)(const char *message);
 };
@@ -23,10 +25,11 @@ struct outcome_group {
 struct replay {
     struct pack *pack;
     struct compared_run recorded;
+    debuggees debuggees;
     struct replay_plan plan;
     VEC(struct outcome_group) groups;
     size_t count;     /* of the replays that have been made */
-    int shell_status; /* the exit code of the shell, which has no outcome */
+    int shell_status; /* the exit code of the shell or of gdb, which have no outcome */
 };
 
 /* Reads the bundle, and refuses one that cannot be replayed here. */

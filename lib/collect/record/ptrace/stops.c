@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "collect/record/gdb/stub.h"
 #include "collect/record/ptrace/calls.h"
 #include "collect/record/ptrace/lifecycle.h"
 #include "collect/record/ptrace/packing.h"
@@ -43,6 +44,14 @@ void stop_pass(pid_t tid, int wait_status)
         task_request(PTRACE_LISTEN, tid, 0, 0);
     else if (WIFSTOPPED(wait_status))
         task_request(PTRACE_CONT, tid, 0, (uint64_t)pending_signal(wait_status));
+}
+
+static void resume(struct tracer *tracer, struct traced_task *task, int event, int signal)
+{
+    if (task->debugged)
+        inferior_resume_task(&tracer->stub->inferior, task, event, signal);
+    else
+        task_resume(task, signal);
 }
 
 /* Returns false if the task is no longer stopped at a call, because it has been killed. */
@@ -90,6 +99,8 @@ static void add_child(struct tracer *tracer, struct traced_task *parent, pid_t t
     struct traced_task *child = clone_succeeded(tracer, parent, tid);
     if (tracer->packing)
         packing_cloned(tracer, parent, child);
+    if (tracer->stub)
+        stub_task_began(tracer->stub, parent, child);
     if (early_status)
         vec_push(&tracer->reports, (struct wait_report){tid, *early_status});
 }
@@ -145,6 +156,8 @@ static void remove_task(struct tracer *tracer, struct traced_task *task)
 {
     if (tracer->packing)
         packing_task_ended(tracer, task);
+    if (tracer->stub)
+        inferior_forget_task(&tracer->stub->inferior, task);
     task_remove(tracer, task);
 }
 
@@ -164,6 +177,8 @@ static struct traced_task *on_exec(struct tracer *tracer, struct traced_task *le
     exec_succeeded(tracer, task, old_tid);
     if (tracer->packing)
         packing_executed(tracer, task);
+    if (tracer->stub)
+        stub_task_began(tracer->stub, NULL, task);
     return task;
 }
 
@@ -179,7 +194,7 @@ static void on_clone(struct tracer *tracer, struct traced_task *parent)
 
     if (!task_find(tracer, tid))
         add_child(tracer, parent, tid);
-    task_resume(parent, 0);
+    resume(tracer, parent, PTRACE_EVENT_CLONE, 0);
 }
 
 static void on_end(struct tracer *tracer, struct traced_task *task, int wait_status)
@@ -188,6 +203,8 @@ static void on_end(struct tracer *tracer, struct traced_task *task, int wait_sta
         call_cut_short(tracer, task);
     pairing_end(&tracer->pairing);
     task_ended(tracer, task, wait_status);
+    if (tracer->stub)
+        stub_task_ended(tracer->stub, task, wait_status);
     remove_task(tracer, task);
 }
 
@@ -209,6 +226,8 @@ static void on_signal_delivery(struct tracer *tracer, struct traced_task *task, 
 static void on_stop(struct tracer *tracer, struct traced_task *task, int wait_status)
 {
     int signal = pending_signal(wait_status);
+    if (task->debugged && inferior_take_trap(&tracer->stub->inferior, task, signal))
+        return;
 
     switch (event_of(wait_status)) {
     case PTRACE_EVENT_FORK:
@@ -231,12 +250,13 @@ static void on_stop(struct tracer *tracer, struct traced_task *task, int wait_st
             return;
     }
 
-    if (tracer->violated && event_of(wait_status) != PTRACE_EVENT_EXIT)
+    bool ends_all = tracer->violated || (tracer->stub && tracer->stub->ends_replay);
+    if (ends_all && event_of(wait_status) != PTRACE_EVENT_EXIT)
         kill_all(tracer);
-    else if (is_group_stop(wait_status))
+    else if (is_group_stop(wait_status) && !task->debugged)
         stop_pass(task->tid, wait_status);
     else
-        task_resume(task, signal);
+        resume(tracer, task, event_of(wait_status), signal);
 }
 
 void stop_handle(struct tracer *tracer, pid_t tid, int wait_status)

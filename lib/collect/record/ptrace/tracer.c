@@ -36,6 +36,7 @@
 
 #include "base/file.h"
 #include "base/host.h"
+#include "collect/record/gdb/stub.h"
 #include "collect/record/ptrace/lifecycle.h"
 #include "collect/record/ptrace/mount_tables.h"
 #include "collect/record/ptrace/packing.h"
@@ -111,6 +112,8 @@ static void keep_only_own_fds(struct tracer *tracer, struct tracer_setup *setup)
     }
     if (options->pack && options->pack->guide)
         vec_push(&kept, &options->pack->guide->steering.last_pid);
+    if (options->pack && options->pack->guide && options->pack->guide->debugged)
+        vec_push(&kept, &options->pack->guide->debugger);
 
     fds_keep_only(kept.at, (int)kept.count);
     free(kept.at);
@@ -246,6 +249,7 @@ static bool start(struct tracer *tracer, struct tracer_setup *setup)
     setup->captures_traffic &= greeting.can_borrow;
     if (setup->options->pack)
         tracer->packing = packing_new(setup->options->pack, task_find(tracer, setup->scope->pid));
+    tracer->stub = stub_new(setup->options->pack);
 
     for (size_t i = 0; forbidden && i < forbidden->count; i++) {
         uint64_t key[] = {forbidden->at[i].device, forbidden->at[i].inode};
@@ -287,6 +291,8 @@ static void handle_reports(struct tracer *tracer)
     for (size_t i = 0; i < tracer->reports.count; i++)
         stop_handle(tracer, tracer->reports.at[i].tid, tracer->reports.at[i].status);
     tracer->reports.count = 0;
+    if (tracer->stub)
+        stub_serve(tracer);
 }
 
 static void record(struct tracer *tracer)
