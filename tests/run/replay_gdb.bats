@@ -20,13 +20,13 @@ recordings() {
     (cd job && cc -g -shared -fPIC plugin.c -o plugin.so)
     record modes 'cat plugin.c linked/debugged.c >/dev/null; for mode in threads children library signal; do ./debugged $mode; done; echo "job ends"'
     record crash './debugged crash; echo "job ends"'
-    record hang './debugged hang' --timeout 500ms
+    record hang './debugged hang' --timeout 1s
     rm -r job
 }
 
 # pid_of MODE: the pid of the process of modes.ksb that had this argument.
 pid_of() {
-    ks-cat --json modes.ksb | jq -r --arg mode "$1" 'select(.type == "exec" and .argv == ["./debugged", $mode]) | .pid'
+    query modes.ksb '.[] | select(.type == "exec" and .argv == ["./debugged", "'"$1"'"]) | .pid'
 }
 
 # debug OPTION BUNDLE COMMAND...: types the commands to gdb. The host's own debug information is slow to read.
@@ -128,7 +128,8 @@ debug_mode() {
     use_fixture recordings
     mkfifo keys
     exec 8<>keys
-    background script -qefc 'exec env --default-signal ks-replay --gdb hang.ksb -- -nx -ex "set style enabled off" -ex "shell sleep 1" -ex continue' screen <keys >/dev/null
+    invocation='exec env --default-signal ks-replay --gdb hang.ksb -- -nx -iex "set style enabled off" -ex "shell sleep 1" -ex continue'
+    background sh -c 'exec script -qefc "$1" screen <keys >/dev/null' sh "$invocation"
     eventually grep -qs hanging screen
     printf '\003' >&8
     eventually grep -q 'received signal SIGINT' screen

@@ -40,6 +40,7 @@ static const char *const settings[] = {
     "set sysroot target:",
     "set non-stop off",
     "set breakpoint pending on", /* no library is loaded yet */
+    "set pagination off", /* it prints a line for each file that it tries to read */
     "set remotetimeout 3600",    /* copying sources holds up a reply */
 #ifndef __x86_64__
     "set can-use-hw-watchpoints 0",
