@@ -89,7 +89,8 @@ static int print_outcomes(const struct replay *replay)
     return output_write(out, buf_bytes(&text)) < 0 ? -1 : output_finish(out);
 }
 
-/* Leaves only the bundle in `operands`, if they are right. A program that was among them goes to `program`. */
+/* Leaves only the bundle in `operands`, if they are right. A program that was among them goes to `program`.
+ */
 static void take_gdb_operands(strings *operands, char **program)
 {
     strings *arguments = &replaying.gdb_arguments;

@@ -16,7 +16,7 @@ recordings() {
     cp "$SUPPORT/debugged.c" job/real/
     ln -s "$PWD/job/real" job/linked
     echo 'int calls; void plugin(void) { calls++; /* in the plugin */ }' >job/plugin.c
-    record built 'cc -g -pthread linked/debugged.c -o debugged && ./debugged first && ./debugged crash; echo "job ends"; exit 1'
+    record built 'cc -g -pthread -Wl,-z,now linked/debugged.c -o debugged && ./debugged first && ./debugged crash; echo "job ends"; exit 1'
     (cd job && cc -g -shared -fPIC plugin.c -o plugin.so)
     record modes 'cat plugin.c linked/debugged.c >/dev/null; for mode in threads children library signal; do ./debugged $mode; done; echo "job ends"'
     record crash './debugged crash; echo "job ends"'
@@ -179,6 +179,10 @@ debug_mode() {
     contains "$output" "Don't know how to run"
     lacks "$output" 'private text'
     lacks "$output" script-ran
+}
+
+@test "nothing in the sandbox can ask gdb for a file of the host" {
+    "$BUILD/tests/unit/gdb_relay"
 }
 
 @test "--gdb needs no root" {

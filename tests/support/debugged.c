@@ -1,5 +1,4 @@
 /* What tests/run/replay_gdb.bats debugs. The recorded run compiles it. The argument chooses what it does. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -38,12 +37,12 @@ static void crash(int *nowhere)
     clock_gettime(CLOCK_REALTIME, &now);
     printf("seed %u time %ld.%ld pid %d\n", seed, now.tv_sec, now.tv_nsec, getpid());
     watched = seed;
-    *nowhere = (int)half(seed); /* the crash */
+    *nowhere = (int)half(seed); /* the crash */ /* NOLINT: it is meant */
 }
 
 static void *work(void *number)
 {
-    worker_number = (long)number;
+    worker_number = *(const long *)number;
     pthread_barrier_wait(&all_started);
     for (int i = 0; i < ROUNDS; i++)
         visit(worker_number);
@@ -52,11 +51,12 @@ static void *work(void *number)
 
 static void run_threads(void)
 {
+    static long numbers[WORKERS] = {1, 2, 3, 4};
     pthread_t threads[WORKERS];
 
     pthread_barrier_init(&all_started, NULL, WORKERS);
-    for (long i = 0; i < WORKERS; i++)
-        pthread_create(&threads[i], NULL, work, (void *)(i + 1));
+    for (int i = 0; i < WORKERS; i++)
+        pthread_create(&threads[i], NULL, work, &numbers[i]);
     for (int i = 0; i < WORKERS; i++)
         pthread_join(threads[i], NULL);
     printf("total %u\n", watched);
@@ -72,7 +72,7 @@ static void run_children(void)
     }
     wait(&forked);
     if (vfork() == 0) {
-        visit(2);
+        visit(2); /* NOLINT: the child is to pass a breakpoint */
         _exit(4);
     }
     wait(&vforked);

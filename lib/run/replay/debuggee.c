@@ -1,6 +1,6 @@
 /*
- * The choice is made before anything runs, and is a thread of the pack. The process of the replay that gets that
- * thread's readings is the one that is debugged, whatever the order in which parallel jobs start.
+ * The choice is made before anything runs, and is a thread of the pack. The process of the replay that gets
+ * that thread's readings is the one that is debugged, whatever the order in which parallel jobs start.
  */
 #include "run/replay/debuggee.h"
 
@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/cause/failure.h"
+#include "judge/hang/wait_chain.h"
 #include "sys/processes.h"
 
 #define LISTED_PROGRAMS 12
@@ -19,7 +20,7 @@ enum rank {
     RANK_OTHER,
     RANK_FAILED,
     RANK_CRASHED_ASIDE, /* the run succeeded, or failed for another reason */
-    RANK_CULPRIT,
+    RANK_CULPRIT,       /* of a failure or a hang */
     RANK_CRASHED_SUSPECT,
     RANK_CRASHED_CULPRIT,
 };
@@ -38,8 +39,25 @@ static bool has_crashed_under(const struct process *process, const struct proces
     return false;
 }
 
-static enum rank rank_of(const struct process *process, const struct failure *failure)
+/* The process at the end of the wait chain of a run that hung, or NULL. */
+static const struct process *find_hung(const struct model *model)
 {
+    AUTO(wait_chain) struct wait_chain chain = {0};
+    if (!model->end || end_reason_of(model->end->end.reason) == END_REASON_FINISHED)
+        return NULL;
+
+    wait_chain_find(&chain, model);
+    if (!chain.links.count)
+        return NULL;
+    const struct dumped_thread *thread = chain.links.at[chain.links.count - 1].thread;
+    return map_get(&model->commands.by_pid, KEY(model->thread_dump.processes.at[thread->process].pid));
+}
+
+static enum rank rank_of(const struct process *process, const struct failure *failure,
+                         const struct process *hung)
+{
+    if (process == hung)
+        return RANK_CULPRIT;
     if (failure->culprit && process == failure->culprit->process)
         return has_crashed(process) ? RANK_CRASHED_CULPRIT : RANK_CULPRIT;
     if (failure->culprit && has_crashed_under(process, failure->culprit))
@@ -65,6 +83,7 @@ void debuggees_list(debuggees *list, const struct model *model)
 
     process_tree_init(&tree, model);
     struct failure failure = find_failure(&tree);
+    const struct process *hung = find_hung(model);
 
     vec_each(command, &model->commands.all) {
         const struct process *process = command->process;
@@ -72,7 +91,7 @@ void debuggees_list(debuggees *list, const struct model *model)
                                    .is_last = command->exec == process->exec,
                                    .turn = take_turn(&program_turns, process->pid)};
 
-        program.rank = program.is_last ? rank_of(process, &failure) : RANK_OTHER;
+        program.rank = program.is_last ? rank_of(process, &failure, hung) : RANK_OTHER;
         event_keep(&program.exec, command->exec);
         vec_push(list, program);
         has_program[process->index] = true;
@@ -84,7 +103,7 @@ void debuggees_list(debuggees *list, const struct model *model)
                                   .only_forked = true,
                                   .is_last = true,
                                   .turn = take_turn(&process_turns, process->pid),
-                                  .rank = rank_of(process, &failure)};
+                                  .rank = rank_of(process, &failure, hung)};
         if (has_program[process->index] || !process->exec)
             continue;
 
@@ -102,7 +121,8 @@ static bool is_pid(const char *wanted)
 
 static bool has_path(const struct debuggee *debuggee, const globs *pattern, const char *name)
 {
-    AUTO_FREE char *path = path_absolute(*debuggee->exec->exec.directory ? debuggee->exec->exec.directory : "/", name);
+    AUTO_FREE char *path =
+        path_absolute(*debuggee->exec->exec.directory ? debuggee->exec->exec.directory : "/", name);
 
     return *name && globs_match(pattern, path);
 }
@@ -135,7 +155,8 @@ static void list_programs(const debuggees *list, struct buf *out)
         const struct exec_fields *exec = &list->at[i].exec->exec;
         const char *name = path_basename(*exec->requested ? exec->requested : exec->path);
 
-        if (!list->at[i].only_forked && set_add(&seen, bytes_of(name)) && seen.entries.count <= LISTED_PROGRAMS)
+        if (!list->at[i].only_forked && set_add(&seen, bytes_of(name)) &&
+            seen.entries.count <= LISTED_PROGRAMS)
             buf_printf(out, "%s%.64s (pid %u)", out->size ? ", " : "", name, list->at[i].pid);
     }
     if (seen.entries.count > LISTED_PROGRAMS)

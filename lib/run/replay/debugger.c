@@ -4,9 +4,9 @@
  * gdb runs on the host with the user's rights, and what it looks at is a stranger's. So it is told to load no
  * script or library for the program, to run nothing itself, and to read every program through the stub.
  *
- * We stand between the two for three reasons. The command's output can be shown before gdb reports the stop that
- * followed it. Sources can be copied when gdb comes to a new program or library. And the protocol lets a stub
- * ask gdb to read, write and remove the host's files, which nothing in the sandbox must be able to do.
+ * We stand between the two for three reasons. The command's output can be shown before gdb reports the stop
+ * that followed it. Sources can be copied when gdb comes to a new program or library. And the protocol lets a
+ * stub ask gdb to read, write and remove the host's files, which nothing in the sandbox must be able to do.
  */
 #include "run/replay/debugger.h"
 
@@ -40,7 +40,7 @@ static const char *const settings[] = {
     "set sysroot target:",
     "set non-stop off",
     "set breakpoint pending on", /* no library is loaded yet */
-    "set pagination off", /* it prints a line for each file that it tries to read */
+    "set pagination off",        /* it prints a line for each file that it tries to read */
     "set remotetimeout 3600",    /* copying sources holds up a reply */
 #ifndef __x86_64__
     "set can-use-hw-watchpoints 0",
@@ -71,11 +71,14 @@ static int listen_without_name(struct debugger *debugger)
 
     snprintf(name.sun_path, sizeof(name.sun_path), "/proc/self/fd/%d/socket", directory);
     debugger->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (bind(debugger->listener, (struct sockaddr *)&name, sizeof(name)) < 0 || listen(debugger->listener, 1) < 0)
+    if (bind(debugger->listener, (struct sockaddr *)&name, sizeof(name)) < 0 ||
+        listen(debugger->listener, 1) < 0)
         return fail_errno("cannot make a socket for gdb");
 
     debugger->address = openat(directory, "socket", O_PATH | O_CLOEXEC);
-    return debugger->address < 0 || unlinkat(directory, "socket", 0) < 0 ? fail_errno("cannot make a socket for gdb") : 0;
+    return debugger->address < 0 || unlinkat(directory, "socket", 0) < 0
+               ? fail_errno("cannot make a socket for gdb")
+               : 0;
 }
 
 int debugger_open(struct debugger *debugger, const struct replay_plan *plan, int *inside)
@@ -86,7 +89,8 @@ int debugger_open(struct debugger *debugger, const struct replay_plan *plan, int
     if (!plan->debugged)
         return 0;
 
-    *debugger = (struct debugger){.plan = plan, .stub = -1, .root = -1, .listener = -1, .address = -1, .gdb = -1};
+    *debugger =
+        (struct debugger){.plan = plan, .stub = -1, .root = -1, .listener = -1, .address = -1, .gdb = -1};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno("cannot make a socket for gdb");
     debugger->stub = ends[0];
@@ -112,7 +116,8 @@ static void list_arguments(const struct debugger *debugger, strings *words)
         add_command(words, "-iex", xstrdup(settings[i]));
 
     /* gdb applies the first rule that fits, and applies the rules again to a path that they have made. */
-    add_command(words, "-iex", xprintf("set substitute-path \"%s\" \"%s\"", sources->directory, sources->directory));
+    add_command(words, "-iex",
+                xprintf("set substitute-path \"%s\" \"%s\"", sources->directory, sources->directory));
     add_command(words, "-iex", xprintf("set substitute-path / \"%s\"", sources->top));
     add_command(words, "-iex", xprintf("set directories $cdir:%s", sources->start));
     add_command(words, "-ex", xprintf("target remote /proc/self/fd/%d", FIRST_KEPT_FD));
@@ -128,8 +133,8 @@ static bool become(const struct credentials *user)
         return true;
 
     rights_switch(RIGHTS_ROOT);
-    return setgroups(user->groups.count, user->groups.at) == 0 && setresgid(user->gid, user->gid, user->gid) == 0 &&
-           setresuid(user->uid, user->uid, user->uid) == 0;
+    return setgroups(user->groups.count, user->groups.at) == 0 &&
+           setresgid(user->gid, user->gid, user->gid) == 0 && setresuid(user->uid, user->uid, user->uid) == 0;
 }
 
 static _Noreturn void run_gdb(struct debugger *debugger, const struct credentials *user)

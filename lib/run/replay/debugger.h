@@ -30,10 +30,12 @@ struct debugger {
 /* The path of gdb, which the caller frees. NULL is a failure. */
 char *debugger_find(void);
 
-/* `inside` gets the stub's end of the socket. Without a process to debug, it gets -1 and nothing is opened. */
+/* `inside` gets the stub's end of the socket. Without a process to debug, it gets -1 and nothing is opened.
+ */
 int debugger_open(struct debugger *debugger, const struct replay_plan *plan, int *inside);
 void debugger_prepare_poll(const struct debugger *debugger, struct pollfd fds[DEBUGGER_POLL_COUNT]);
-/* Starts gdb when the stub is ready, and passes their packets on. After a failure the two are disconnected. */
+/* Starts gdb when the stub is ready, and passes their packets on. After a failure the two are disconnected.
+ */
 int debugger_relay(struct debugger *debugger, const struct pollfd fds[DEBUGGER_POLL_COUNT]);
 /* Call it after a SIGCHLD. */
 void debugger_reap(struct debugger *debugger);

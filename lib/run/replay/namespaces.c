@@ -204,9 +204,9 @@ static int enter_namespaces(const struct sandbox *sandbox)
 static void keep_only_sandbox_fds(struct sandbox *sandbox)
 {
     struct pack *pack = sandbox->plan->pack;
-    int *kept[] = {&sandbox->channel,     &sandbox->events,     &sandbox->setup.index,
-                   &sandbox->setup.blobs, &sandbox->streams[0], &sandbox->streams[1],
-                   &sandbox->streams[2],  &pack->contents,      &pack->input, &sandbox->debugger};
+    int *kept[] = {&sandbox->channel,    &sandbox->events,     &sandbox->setup.index, &sandbox->setup.blobs,
+                   &sandbox->streams[0], &sandbox->streams[1], &sandbox->streams[2],  &pack->contents,
+                   &pack->input,         &sandbox->debugger};
 
     fds_keep_only(kept, LENGTH(kept));
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -149,7 +149,8 @@ static int run_gdb(struct replay *replay, const struct replay_options *options)
     replay->plan.shows_output = !options->quiet;
     if (attempt_run(&attempt, &replay->plan) < 0)
         return -1;
-    replay->shell_status = attempt.gdb_exit_code;
+    replay->shell_status =
+        attempt.cancelled_by ? EXIT_SIGNAL_BASE + attempt.cancelled_by : attempt.gdb_exit_code;
     return options->evidence ? attempt_keep(&attempt, options->evidence) : 0;
 }
 

@@ -11,7 +11,7 @@ struct sandbox {
     struct stream_layout layout;
     int streams[3];          /* pipes for descriptors 0 to 2 */
     int channel;             /* a socket to the supervisor */
-    int debugger; /* a socket for the tracer's gdb stub */
+    int debugger;            /* a socket for the tracer's gdb stub */
     int events;              /* a scratch file for the evidence */
     struct pack_setup setup; /* with the scratch files for the new pack */
     bool leaves_groups;      /* it is started by root, and is to have none of root's groups */

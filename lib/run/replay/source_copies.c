@@ -1,6 +1,7 @@
 /*
- * gdb reads programs through the stub, but opens sources itself. It cannot be pointed at the root, since it would
- * follow the symbolic links there to files of the host. So it gets copies, in a tree that only we write.
+ * gdb reads programs through the stub, but opens sources itself. It cannot be pointed at the root, since it
+ * would follow the symbolic links there to files of the host. So it gets copies, in a tree that only we
+ * write.
  *
  * The command may be changing the root meanwhile. Each path there is therefore resolved by the kernel as if
  * the root were ours. A link is copied as one to where it finally leads, within the copies.
@@ -56,7 +57,8 @@ int source_copies_open(struct source_copies *copies, const char *recorded_direct
 static int open_in_root(int root, const char *path, int flags, uint64_t resolve)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
-    struct open_how how = {.flags = (uint64_t)flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_XDEV | resolve};
+    struct open_how how = {.flags = (uint64_t)flags | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_XDEV | resolve};
 
     return (int)syscall(SYS_openat2, root, *path ? path : "/", &how, sizeof(how));
 }

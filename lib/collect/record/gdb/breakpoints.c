@@ -1,4 +1,5 @@
-/* Memory is reached a word at a time with ptrace(2), which ignores its protection. /proc is read-only here. */
+/* Memory is reached a word at a time with ptrace(2), which ignores its protection. /proc is read-only here.
+ */
 #include "collect/record/gdb/breakpoints.h"
 
 #include "collect/record/ptrace/tasks.h"
@@ -36,7 +37,8 @@ static bool poke(pid_t tid, uint64_t address, struct bytes data)
     return true;
 }
 
-bool breakpoints_read_memory(const breakpoints *list, pid_t tid, uint64_t address, size_t size, struct buf *out)
+bool breakpoints_read_memory(const breakpoints *list, pid_t tid, uint64_t address, size_t size,
+                             struct buf *out)
 {
     size_t start = out->size;
     bool whole = peek(tid, address, size, out);

@@ -12,7 +12,8 @@ struct breakpoint {
 typedef VEC(struct breakpoint) breakpoints;
 
 /* Appends memory as it would be without breakpoints, as far as it is mapped. Returns whether that was all. */
-bool breakpoints_read_memory(const breakpoints *list, pid_t tid, uint64_t address, size_t size, struct buf *out);
+bool breakpoints_read_memory(const breakpoints *list, pid_t tid, uint64_t address, size_t size,
+                             struct buf *out);
 /* It can write to code, and leaves the breakpoints in place. */
 bool breakpoints_write_memory(breakpoints *list, pid_t tid, uint64_t address, struct bytes data);
 

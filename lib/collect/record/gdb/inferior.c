@@ -1,13 +1,14 @@
 /*
- * When one thread halts, the others are interrupted, and gdb is told once all are held. The tracer's main loop
- * goes on until then, since a thread may be waiting for another process, as in vfork.
+ * When one thread halts, the others are interrupted, and gdb is told once all are held. The tracer's main
+ * loop goes on until then, since a thread may be waiting for another process, as in vfork.
  *
  * A thread is held only on its way back to user space: at the delivery of a signal, or at the stop of
  * PTRACE_INTERRUPT. At any other stop it is inside a system call that the tracer may be answering, so it is
  * interrupted again and resumed as usual. Thus gdb never changes registers in the middle of a call.
  *
  * PTRACE_SINGLESTEP would hide the entry and the return of a call from the tracer. So a step over a call is
- * made with PTRACE_SYSCALL, and the clock and random bytes are the recorded ones however the thread gets there.
+ * made with PTRACE_SYSCALL, and the clock and random bytes are the recorded ones however the thread gets
+ * there.
  */
 #include "collect/record/gdb/inferior.h"
 
@@ -77,10 +78,13 @@ void inferior_begin(struct inferior *inferior, struct traced_task *task)
 void inferior_interrupt(struct inferior *inferior)
 {
     vec_each(thread, &inferior->threads) {
-        if (!inferior->stopping && !(*thread)->held) {
+        if (!(*thread)->resumed || (*thread)->halt.kind)
+            continue;
+
+        if (!(*thread)->held)
             task_request(PTRACE_INTERRUPT, (*thread)->task->tid, 0, 0);
-            halt(inferior, *thread, (struct halt){.kind = HALT_INTERRUPT});
-        }
+        halt(inferior, *thread, (struct halt){.kind = HALT_INTERRUPT});
+        return;
     }
 }
 
@@ -137,8 +141,8 @@ static const struct breakpoint *take_breakpoint_hit(const struct inferior *infer
 
     hit = breakpoints_find(&inferior->breakpoints, pc - BREAKPOINT_PC_OFFSET);
     if (!hit || info->si_code != BREAKPOINT_SI_CODE ||
-        (!hit->inserted &&
-         has_instruction(inferior, task, hit->address, (struct bytes){BREAKPOINT_INSTRUCTION, BREAKPOINT_SIZE})))
+        (!hit->inserted && has_instruction(inferior, task, hit->address,
+                                           (struct bytes){BREAKPOINT_INSTRUCTION, BREAKPOINT_SIZE})))
         return NULL;
     processor_set_pc(task, hit->address);
     return hit;
@@ -167,7 +171,8 @@ static bool take_trap_of_sharer(const struct inferior *inferior, struct debugged
     bool has_stepped = sharer->lifted && is_step_trap(info);
 
     restore_lifted(inferior, sharer);
-    const struct breakpoint *hit = info->si_signo == SIGTRAP ? take_breakpoint_hit(inferior, task, info) : NULL;
+    const struct breakpoint *hit =
+        info->si_signo == SIGTRAP ? take_breakpoint_hit(inferior, task, info) : NULL;
     if (hit && hit->inserted) {
         sharer->lifted = hit->address;
         breakpoint_write(hit, task->tid, false);
@@ -189,7 +194,8 @@ bool inferior_take_trap(struct inferior *inferior, struct traced_task *task, int
     if (thread->role != DEBUGGED_THREAD)
         return take_trap_of_sharer(inferior, thread, &info);
 
-    const struct watch *watch = is_step_trap(&info) ? processor_take_watch_hit(task, &inferior->watches) : NULL;
+    const struct watch *watch =
+        is_step_trap(&info) ? processor_take_watch_hit(task, &inferior->watches) : NULL;
     if (watch)
         halt(inferior, thread, (struct halt){.kind = HALT_WATCHPOINT, .address = watch->address});
     else if (take_breakpoint_hit(inferior, task, &info))
@@ -318,6 +324,11 @@ static bool is_watched(const struct inferior *inferior, uint64_t address)
     return false;
 }
 
+static bool is_kept(const struct halt *halt)
+{
+    return halt->kind == HALT_SIGNAL || halt->kind == HALT_WATCHPOINT || halt->kind == HALT_EXEC;
+}
+
 struct debugged_task *inferior_choose_halt(struct inferior *inferior)
 {
     struct debugged_task *chosen = NULL;
@@ -328,14 +339,16 @@ struct debugged_task *inferior_choose_halt(struct inferior *inferior)
 
         if (thread->halt.kind == HALT_STEP)
             thread->halt.number = 0;
-        if (thread->halt.kind && (thread->resumed || thread->halt.kind == HALT_EXEC || !thread->halt.number) &&
+        if (thread->halt.kind &&
+            (thread->resumed || thread->halt.kind == HALT_EXEC || !thread->halt.number) &&
             (!chosen || thread->halt.number < chosen->halt.number))
             chosen = thread;
     }
 
-    /* The others will come to their breakpoints again, if those are still there. */
+    /* The others will come to their breakpoints again, if those are still there. The stub repeats an
+     * interrupt. */
     vec_each(thread, &inferior->threads)
-        if (*thread != chosen && ((*thread)->halt.kind == HALT_BREAKPOINT || (*thread)->halt.kind == HALT_STEP))
+        if (*thread != chosen && !is_kept(&(*thread)->halt))
             (*thread)->halt.kind = HALT_NONE;
     return chosen;
 }

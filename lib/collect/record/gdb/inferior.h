@@ -82,6 +82,7 @@ bool inferior_is_stopped(struct inferior *inferior);
 struct debugged_task *inferior_choose_halt(struct inferior *inferior);
 /* Runs the threads that have `resumed`, unless one of them still has a halt to report. */
 void inferior_resume(struct inferior *inferior);
+/* Halts one of the threads that have `resumed`, whether or not it is running yet. */
 void inferior_interrupt(struct inferior *inferior);
 /* Lets a stopped inferior go on without the debugger. */
 void inferior_detach(struct inferior *inferior);

@@ -52,7 +52,8 @@ static uint64_t find_loader_state(const struct stopped_memory *memory)
     process_read(memory->tid, "auxv", &vector);
     uint64_t headers = auxiliary_value(&vector, AT_PHDR);
     uint64_t count = MIN(auxiliary_value(&vector, AT_PHNUM), TABLE_ENTRY_LIMIT);
-    for (size_t i = 0; i < count && read_struct(memory, headers + i * sizeof(header), &header, sizeof(header)); i++) {
+    for (size_t i = 0;
+         i < count && read_struct(memory, headers + i * sizeof(header), &header, sizeof(header)); i++) {
         if (header.p_type == PT_PHDR)
             bias = headers - header.p_vaddr;
         else if (header.p_type == PT_DYNAMIC)
@@ -60,7 +61,8 @@ static uint64_t find_loader_state(const struct stopped_memory *memory)
     }
 
     for (size_t i = 0; dynamic && i < TABLE_ENTRY_LIMIT; i++) {
-        if (!read_struct(memory, bias + dynamic + i * sizeof(entry), &entry, sizeof(entry)) || entry.d_tag == DT_NULL)
+        if (!read_struct(memory, bias + dynamic + i * sizeof(entry), &entry, sizeof(entry)) ||
+            entry.d_tag == DT_NULL)
             break;
         if (entry.d_tag == DT_DEBUG)
             return entry.d_un.d_ptr;
@@ -74,7 +76,8 @@ static void find_library_path(const struct stopped_memory *memory, const struct 
 {
     char byte;
 
-    while (path->size < PATH_MAX && read_struct(memory, (uintptr_t)library->l_name + path->size, &byte, 1) && byte)
+    while (path->size < PATH_MAX && read_struct(memory, (uintptr_t)library->l_name + path->size, &byte, 1) &&
+           byte)
         buf_char(path, byte);
     if (*buf_text(path) == '/')
         return;
@@ -138,8 +141,8 @@ uint64_t object_find_tls(const struct inferior *inferior, const struct traced_ta
 
     /* The table's length is in the entry before it. */
     if (!read_struct(&memory, processor_tls_table_pointer(task), &table, sizeof(table)) ||
-        !read_struct(&memory, table - sizeof(length), &length, sizeof(length)) || !number || number > length.value ||
-        !read_struct(&memory, table + number * sizeof(block), &block, sizeof(block)))
+        !read_struct(&memory, table - sizeof(length), &length, sizeof(length)) || !number ||
+        number > length.value || !read_struct(&memory, table + number * sizeof(block), &block, sizeof(block)))
         return 0;
     return block.value == UINT64_MAX ? 0 : block.value;
 }
@@ -177,7 +180,8 @@ bool object_describe(const struct inferior *inferior, pid_t tid, const char *req
     siginfo_t info;
 
     if (starts_with(request, "features:read:target.xml:"))
-        buf_puts(out, "<target><architecture>" GDB_ARCHITECTURE "</architecture><osabi>GNU/Linux</osabi></target>");
+        buf_puts(out, "<target><architecture>" GDB_ARCHITECTURE
+                      "</architecture><osabi>GNU/Linux</osabi></target>");
     else if (starts_with(request, "auxv:read:"))
         process_read(tid, "auxv", out);
     else if (starts_with(request, "exec-file:read:"))
@@ -186,7 +190,8 @@ bool object_describe(const struct inferior *inferior, pid_t tid, const char *req
         describe_threads(inferior, out);
     else if (starts_with(request, "libraries-svr4:read:"))
         describe_libraries(&(struct stopped_memory){&inferior->breakpoints, tid}, out);
-    else if (starts_with(request, "siginfo:read:") && task_request(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&info) == 0)
+    else if (starts_with(request, "siginfo:read:") &&
+             task_request(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&info) == 0)
         buf_add(out, &info, sizeof(info));
     else
         return false;

@@ -1,4 +1,5 @@
-/* What gdb is told of the process as a whole: the documents of the qXfer packets, and thread-local storage. */
+/* What gdb is told of the process as a whole: the documents of the qXfer packets, and thread-local storage.
+ */
 #pragma once
 
 #include "collect/record/gdb/inferior.h"

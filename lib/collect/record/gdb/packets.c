@@ -57,23 +57,23 @@ static void send_all(const struct gdb_connection *connection, struct bytes data)
 static bool receive_more(struct gdb_connection *connection, int flags)
 {
     struct buf *received = &connection->received;
-    ssize_t size = recv(connection->socket, buf_reserve(received, PACKET_SIZE_LIMIT), PACKET_SIZE_LIMIT, flags);
+    ssize_t size =
+        recv(connection->socket, buf_reserve(received, PACKET_SIZE_LIMIT), PACKET_SIZE_LIMIT, flags);
 
     received->size += (size_t)MAX(size, 0);
     return size > 0 || (size < 0 && (errno == EINTR || errno == EAGAIN));
 }
 
-/* Between packets there are acknowledgements and interrupts. Returns whether there was an interrupt. */
-static bool skip_to_packet(struct buf *received)
+/* Between packets there are acknowledgements and interrupts. */
+static void skip_to_packet(struct gdb_connection *connection)
 {
-    bool interrupts = false;
+    struct buf *received = &connection->received;
     size_t count = 0;
 
     for (; count < received->size && received->data[count] != '$'; count++)
-        interrupts |= received->data[count] == INTERRUPT_BYTE;
+        connection->interrupts |= received->data[count] == INTERRUPT_BYTE;
     if (count)
         buf_drop(received, count);
-    return interrupts;
 }
 
 bool packet_receive(struct gdb_connection *connection, struct buf *packet)
@@ -81,7 +81,7 @@ bool packet_receive(struct gdb_connection *connection, struct buf *packet)
     struct buf *received = &connection->received;
 
     for (;;) {
-        skip_to_packet(received);
+        skip_to_packet(connection);
 
         const char *end = received->size ? memchr(received->data, '#', received->size) : NULL;
         size_t size = end ? (size_t)(end - received->data) - 1 : received->size;
@@ -114,11 +114,12 @@ void packet_send(const struct gdb_connection *connection, struct bytes text)
     send_all(connection, buf_bytes(&frame));
 }
 
-enum gdb_news packet_poll(struct gdb_connection *connection)
+bool packet_poll(struct gdb_connection *connection)
 {
     if (connection->received.size > PACKET_SIZE_LIMIT || !receive_more(connection, MSG_DONTWAIT))
-        return GDB_GONE;
-    return skip_to_packet(&connection->received) ? GDB_INTERRUPTS : GDB_SILENT;
+        return false;
+    skip_to_packet(connection);
+    return true;
 }
 
 bool packet_take(const char **text, const char *prefix)

@@ -10,6 +10,7 @@
 struct gdb_connection {
     int socket;
     bool acknowledges; /* until gdb turns that off */
+    bool interrupts;   /* it has sent a Ctrl-C, which the stub has yet to report */
     struct buf received;
 };
 
@@ -17,14 +18,8 @@ struct gdb_connection {
 bool packet_receive(struct gdb_connection *connection, struct buf *packet);
 void packet_send(const struct gdb_connection *connection, struct bytes text);
 
-enum gdb_news {
-    GDB_SILENT,
-    GDB_INTERRUPTS,
-    GDB_GONE,
-};
-
-/* For while the process runs. It does not wait. */
-enum gdb_news packet_poll(struct gdb_connection *connection);
+/* Looks for a Ctrl-C, without waiting. Returns false if gdb has gone. */
+bool packet_poll(struct gdb_connection *connection);
 
 /* Each of these moves `*text` past what it has read. */
 

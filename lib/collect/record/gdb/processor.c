@@ -42,19 +42,52 @@ struct registers {
 };
 
 static const struct register_place places[] = {
-    WHOLE(general.rax, 8), WHOLE(general.rbx, 8), WHOLE(general.rcx, 8), WHOLE(general.rdx, 8),
-    WHOLE(general.rsi, 8), WHOLE(general.rdi, 8), WHOLE(general.rbp, 8), WHOLE(general.rsp, 8),
-    WHOLE(general.r8, 8), WHOLE(general.r9, 8), WHOLE(general.r10, 8), WHOLE(general.r11, 8),
-    WHOLE(general.r12, 8), WHOLE(general.r13, 8), WHOLE(general.r14, 8), WHOLE(general.r15, 8),
-    WHOLE(general.rip, 8), WHOLE(general.eflags, 4), WHOLE(general.cs, 4), WHOLE(general.ss, 4),
-    WHOLE(general.ds, 4), WHOLE(general.es, 4), WHOLE(general.fs, 4), WHOLE(general.gs, 4),
-    X87(0), X87(1), X87(2), X87(3), X87(4), X87(5), X87(6), X87(7),
-    PLACE(floating.cwd, 2, 4), PLACE(floating.swd, 2, 4), PLACE(tags, 2, 4),
+    WHOLE(general.rax, 8),
+    WHOLE(general.rbx, 8),
+    WHOLE(general.rcx, 8),
+    WHOLE(general.rdx, 8),
+    WHOLE(general.rsi, 8),
+    WHOLE(general.rdi, 8),
+    WHOLE(general.rbp, 8),
+    WHOLE(general.rsp, 8),
+    WHOLE(general.r8, 8),
+    WHOLE(general.r9, 8),
+    WHOLE(general.r10, 8),
+    WHOLE(general.r11, 8),
+    WHOLE(general.r12, 8),
+    WHOLE(general.r13, 8),
+    WHOLE(general.r14, 8),
+    WHOLE(general.r15, 8),
+    WHOLE(general.rip, 8),
+    WHOLE(general.eflags, 4),
+    WHOLE(general.cs, 4),
+    WHOLE(general.ss, 4),
+    WHOLE(general.ds, 4),
+    WHOLE(general.es, 4),
+    WHOLE(general.fs, 4),
+    WHOLE(general.gs, 4),
+    X87(0),
+    X87(1),
+    X87(2),
+    X87(3),
+    X87(4),
+    X87(5),
+    X87(6),
+    X87(7),
+    PLACE(floating.cwd, 2, 4),
+    PLACE(floating.swd, 2, 4),
+    PLACE(tags, 2, 4),
     /* The addresses of the last x87 instruction and of its operand, each with its upper half first. */
-    {.offset = offsetof(struct registers, floating.rip) + 4, .size = 4, .gdb_size = 4}, WHOLE(floating.rip, 4),
-    {.offset = offsetof(struct registers, floating.rdp) + 4, .size = 4, .gdb_size = 4}, WHOLE(floating.rdp, 4),
-    PLACE(floating.fop, 2, 4), WHOLE(floating.xmm_space, 256), WHOLE(floating.mxcsr, 4),
-    WHOLE(general.orig_rax, 8), WHOLE(general.fs_base, 8), WHOLE(general.gs_base, 8),
+    {.offset = offsetof(struct registers, floating.rip) + 4, .size = 4, .gdb_size = 4},
+    WHOLE(floating.rip, 4),
+    {.offset = offsetof(struct registers, floating.rdp) + 4, .size = 4, .gdb_size = 4},
+    WHOLE(floating.rdp, 4),
+    PLACE(floating.fop, 2, 4),
+    WHOLE(floating.xmm_space, 256),
+    WHOLE(floating.mxcsr, 4),
+    WHOLE(general.orig_rax, 8),
+    WHOLE(general.fs_base, 8),
+    WHOLE(general.gs_base, 8),
 };
 
 static void convert_for_gdb(struct registers *registers)
@@ -84,7 +117,8 @@ uint64_t processor_tls_table_pointer(const struct traced_task *task)
 {
     struct user_regs_struct registers;
 
-    return task_read_registers(task, &registers) && registers.fs_base ? registers.fs_base + sizeof(uint64_t) : 0;
+    return task_read_registers(task, &registers) && registers.fs_base ? registers.fs_base + sizeof(uint64_t)
+                                                                      : 0;
 }
 
 static uint64_t debug_register(size_t number)
@@ -106,7 +140,8 @@ bool processor_set_watches(const struct traced_task *task, const watches *list)
     bool works = set_debug_register(task, DEBUG_CONTROL, 0);
     for (size_t i = 0; works && i < list->count; i++) {
         const struct watch *watch = &list->at[i];
-        uint64_t condition = size_codes[watch->size] << 2 | (watch->reads ? CONDITION_ACCESS : CONDITION_WRITE);
+        uint64_t condition =
+            size_codes[watch->size] << 2 | (watch->reads ? CONDITION_ACCESS : CONDITION_WRITE);
 
         works = set_debug_register(task, i, watch->address);
         control |= UINT64_C(1) << 2 * i | condition << (CONDITIONS_SHIFT + 4 * i);
@@ -138,7 +173,7 @@ struct registers {
 };
 
 static const struct register_place places[] = {
-    WHOLE(general.regs, 248), WHOLE(general.sp, 8), WHOLE(general.pc, 8), WHOLE(general.pstate, 4),
+    WHOLE(general.regs, 248),   WHOLE(general.sp, 8),    WHOLE(general.pc, 8),    WHOLE(general.pstate, 4),
     WHOLE(floating.vregs, 512), WHOLE(floating.fpsr, 4), WHOLE(floating.fpcr, 4),
 };
 
@@ -232,5 +267,6 @@ void processor_set_pc(const struct traced_task *task, uint64_t pc)
         return;
 
     registers.PC = pc;
-    task_request(PTRACE_SETREGSET, task->tid, NT_PRSTATUS, (uintptr_t) & (struct iovec){&registers, sizeof(registers)});
+    task_request(PTRACE_SETREGSET, task->tid, NT_PRSTATUS,
+                 (uintptr_t) & (struct iovec){&registers, sizeof(registers)});
 }

@@ -1,7 +1,7 @@
 /*
- * A process can have only one tracer, and ours is what gives it the recorded time and random bytes. So gdb does
- * not attach. The tracer acts for it, as the stub of its remote serial protocol (appendix E of gdb's manual), in
- * all-stop mode. The socket leads to the supervisor, which starts gdb (run/replay/debugger.c).
+ * A process can have only one tracer, and ours is what gives it the recorded time and random bytes. So gdb
+ * does not attach. The tracer acts for it, as the stub of its remote serial protocol (appendix E of gdb's
+ * manual), in all-stop mode. The socket leads to the supervisor, which starts gdb (run/replay/debugger.c).
  *
  * While the process is stopped the tracer does nothing but answer, so each other process of the replay waits
  * at its next traced call or signal.
@@ -172,9 +172,9 @@ static void write_memory(struct gdb_stub *stub, const char *request, struct buf 
     uint64_t address = packet_take_number(&request), size = packet_take_number(&request);
 
     packet_take_bytes(&request, &data);
-    reply_result(reply, data.size == size && breakpoints_write_memory(&stub->inferior.breakpoints,
-                                                                      selected_task(stub)->tid, address,
-                                                                      buf_bytes(&data)));
+    reply_result(reply, data.size == size &&
+                            breakpoints_write_memory(&stub->inferior.breakpoints, selected_task(stub)->tid,
+                                                     address, buf_bytes(&data)));
 }
 
 /* Each thread gets the watches when it is resumed. One gets them now, to see whether the kernel agrees. */
@@ -196,7 +196,8 @@ static void change_point(struct gdb_stub *stub, const char *request, bool insert
     struct inferior *inferior = &stub->inferior;
     pid_t tid = selected_task(stub)->tid;
     uint64_t type = packet_take_number(&request), address = packet_take_number(&request);
-    struct watch range = {.address = address, .size = packet_take_number(&request), .reads = type == POINT_ACCESS};
+    struct watch range = {
+        .address = address, .size = packet_take_number(&request), .reads = type == POINT_ACCESS};
     bool is_watch = type == POINT_WRITE || type == POINT_ACCESS;
 
     if (type == POINT_BREAK && inserts) {
@@ -301,6 +302,10 @@ static void resume(struct gdb_stub *stub, const char *request, struct buf *reply
                 thread->signal = signal_from_gdb((uint8_t)*signal.data);
         }
     }
+
+    /* A Ctrl-C may have crossed a stop from which gdb goes on by itself, such as a false condition. */
+    if (stub->connection.interrupts)
+        inferior_interrupt(inferior);
     inferior_resume(inferior);
     stub->state = STUB_RUNNING;
 }
@@ -392,6 +397,7 @@ static void describe_halt(struct gdb_stub *stub, struct debugged_task *thread, s
     int signal = halt->kind == HALT_INTERRUPT ? SIGINT : halt->signal;
 
     stub->selected = thread->task->tid;
+    stub->connection.interrupts &= halt->kind != HALT_INTERRUPT;
     buf_printf(out, "T%02x", signal_to_gdb(signal ?: SIGTRAP));
     if (halt->kind == HALT_BREAKPOINT) {
         buf_puts(out, "swbreak:;");
@@ -453,14 +459,12 @@ static void report_end(struct gdb_stub *stub)
 
 static void listen_while_running(struct gdb_stub *stub)
 {
-    enum gdb_news news = packet_poll(&stub->connection);
-
-    if (news == GDB_GONE)
+    if (!packet_poll(&stub->connection))
         end_replay(stub);
-    else if (news == GDB_INTERRUPTS)
-        inferior_interrupt(&stub->inferior);
-    if (news != GDB_GONE && stub->inferior.has_ended)
+    else if (stub->inferior.has_ended)
         report_end(stub);
+    else if (stub->connection.interrupts && !stub->inferior.stopping)
+        inferior_interrupt(&stub->inferior);
 }
 
 void stub_serve(struct tracer *tracer)

@@ -22,7 +22,7 @@ struct gdb_stub {
     struct buf object;     /* what gdb is reading in pieces */
     struct map opened;     /* see host_io.h */
     bool knows_no_resumed; /* gdb understands the stop reply "N" */
-    uint64_t tls_layout; /* the address of TLS_LAYOUT_SYMBOL, or 0 */
+    uint64_t tls_layout;   /* the address of TLS_LAYOUT_SYMBOL, or 0 */
     timer_t timer;
 };
 

@@ -152,8 +152,8 @@ struct pending_call {
 struct traced_task {
     pid_t tid;
     struct traced_process *process;
-    bool exiting;               /* it has come to its PTRACE_EVENT_EXIT stop */
-    struct live_thread *packed; /* NULL unless a pack is being made */
+    bool exiting;                   /* it has come to its PTRACE_EVENT_EXIT stop */
+    struct live_thread *packed;     /* NULL unless a pack is being made */
     struct debugged_task *debugged; /* NULL unless gdb's breakpoints concern it */
     struct task_view view;
     struct pending_call call;
@@ -183,7 +183,7 @@ struct tracer {
     struct mount_tables *mount_tables;
     struct pairing pairing;
     struct packing *packing; /* NULL unless a pack is being made */
-    struct gdb_stub *stub; /* NULL unless a process of a replay is to be debugged */
+    struct gdb_stub *stub;   /* NULL unless a process of a replay is to be debugged */
     struct cores cores;      /* with our own descriptors; `slots` is NULL if no cores are wanted */
     struct call_totals counts[RULE_COUNT];
 
