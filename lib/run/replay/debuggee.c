@@ -16,7 +16,7 @@
 #define LISTED_PIDS 8
 #define SHOWN_COMMAND_LENGTH 100
 
-enum rank {
+enum debuggee_rank {
     RANK_OTHER,
     RANK_FAILED,
     RANK_CRASHED_ASIDE, /* the run succeeded, or failed for another reason */
@@ -53,8 +53,8 @@ static const struct process *find_hung(const struct model *model)
     return map_get(&model->commands.by_pid, KEY(model->thread_dump.processes.at[thread->process].pid));
 }
 
-static enum rank rank_of(const struct process *process, const struct failure *failure,
-                         const struct process *hung)
+static enum debuggee_rank rank_of(const struct process *process, const struct failure *failure,
+                                  const struct process *hung)
 {
     if (process == hung)
         return RANK_CULPRIT;

@@ -119,9 +119,9 @@ bool breakpoints_remove(breakpoints *list, pid_t tid, uint64_t address)
 }
 
 /* Takes from the start of `range` as much as one debug register can watch. */
-static struct watch take_piece(struct watch *range)
+static struct watched_range take_piece(struct watched_range *range)
 {
-    struct watch piece = {.address = range->address, .size = WATCH_SIZE_LIMIT, .reads = range->reads};
+    struct watched_range piece = {.address = range->address, .size = WATCH_SIZE_LIMIT, .reads = range->reads};
 
     while (piece.size > range->size || piece.address % piece.size)
         piece.size /= 2;
@@ -130,7 +130,7 @@ static struct watch take_piece(struct watch *range)
     return piece;
 }
 
-bool watches_add(watches *list, struct watch range)
+bool watches_add(watches *list, struct watched_range range)
 {
     size_t before = list->count;
 
@@ -141,10 +141,10 @@ bool watches_add(watches *list, struct watch range)
     return !range.size;
 }
 
-void watches_remove(watches *list, struct watch range)
+void watches_remove(watches *list, struct watched_range range)
 {
     while (range.size && list->count) {
-        struct watch piece = take_piece(&range), *found = NULL;
+        struct watched_range piece = take_piece(&range), *found = NULL;
 
         vec_each(watch, list)
             if (watch->address == piece.address && watch->size == piece.size && watch->reads == piece.reads)

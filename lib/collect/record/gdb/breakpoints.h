@@ -25,5 +25,5 @@ bool breakpoints_remove(breakpoints *list, pid_t tid, uint64_t address);
 bool breakpoint_write(const struct breakpoint *breakpoint, pid_t tid, bool trap);
 
 /* `range` may have any size and alignment. The first fails if there are too few debug registers. */
-bool watches_add(watches *list, struct watch range);
-void watches_remove(watches *list, struct watch range);
+bool watches_add(watches *list, struct watched_range range);
+void watches_remove(watches *list, struct watched_range range);

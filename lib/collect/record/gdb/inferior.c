@@ -194,7 +194,7 @@ bool inferior_take_trap(struct inferior *inferior, struct traced_task *task, int
     if (thread->role != DEBUGGED_THREAD)
         return take_trap_of_sharer(inferior, thread, &info);
 
-    const struct watch *watch =
+    const struct watched_range *watch =
         is_step_trap(&info) ? processor_take_watch_hit(task, &inferior->watches) : NULL;
     if (watch)
         halt(inferior, thread, (struct halt){.kind = HALT_WATCHPOINT, .address = watch->address});

@@ -6,14 +6,25 @@
 
 #include "collect/record/ptrace/tasks.h"
 
-/* Where one or more of gdb's registers are in struct registers. gdb's are padded with zeros to `gdb_size`. */
+struct all_registers {
+    struct user_regs_struct general;
+#ifdef __x86_64__
+    struct user_fpregs_struct floating;
+    uint16_t tags; /* two bits for each x87 register, of which FXSAVE keeps one */
+#else
+    struct user_fpsimd_struct floating;
+#endif
+};
+
+/* Where one or more of gdb's registers are in struct all_registers. gdb's are padded with zeros to
+ * `gdb_size`. */
 struct register_place {
     size_t offset, size, gdb_size;
 };
 
 #define PLACE(member, kernel_bytes, gdb_bytes) \
     { \
-        .offset = offsetof(struct registers, member), .size = (kernel_bytes), .gdb_size = (gdb_bytes) \
+        .offset = offsetof(struct all_registers, member), .size = (kernel_bytes), .gdb_size = (gdb_bytes) \
     }
 #define WHOLE(member, bytes) PLACE(member, bytes, bytes)
 
@@ -34,12 +45,6 @@ struct register_place {
 #define CONDITIONS_SHIFT 16
 #define CONDITION_WRITE 1U
 #define CONDITION_ACCESS 3U
-
-struct registers {
-    struct user_regs_struct general;
-    struct user_fpregs_struct floating;
-    uint16_t tags; /* two bits for each x87 register, of which FXSAVE keeps one */
-};
 
 static const struct register_place places[] = {
     WHOLE(general.rax, 8),
@@ -78,9 +83,9 @@ static const struct register_place places[] = {
     PLACE(floating.swd, 2, 4),
     PLACE(tags, 2, 4),
     /* The addresses of the last x87 instruction and of its operand, each with its upper half first. */
-    {.offset = offsetof(struct registers, floating.rip) + 4, .size = 4, .gdb_size = 4},
+    {.offset = offsetof(struct all_registers, floating.rip) + 4, .size = 4, .gdb_size = 4},
     WHOLE(floating.rip, 4),
-    {.offset = offsetof(struct registers, floating.rdp) + 4, .size = 4, .gdb_size = 4},
+    {.offset = offsetof(struct all_registers, floating.rdp) + 4, .size = 4, .gdb_size = 4},
     WHOLE(floating.rdp, 4),
     PLACE(floating.fop, 2, 4),
     WHOLE(floating.xmm_space, 256),
@@ -90,14 +95,14 @@ static const struct register_place places[] = {
     WHOLE(general.gs_base, 8),
 };
 
-static void convert_for_gdb(struct registers *registers)
+static void convert_for_gdb(struct all_registers *registers)
 {
     for (unsigned i = 0; i < X87_REGISTERS; i++)
         if (!(registers->floating.ftw >> i & 1))
             registers->tags |= X87_TAG_EMPTY << 2 * i;
 }
 
-static void convert_for_kernel(struct registers *registers)
+static void convert_for_kernel(struct all_registers *registers)
 {
     registers->floating.ftw = 0;
     for (unsigned i = 0; i < X87_REGISTERS; i++)
@@ -139,7 +144,7 @@ bool processor_set_watches(const struct traced_task *task, const watches *list)
     /* The kernel checks each new address against the slot's present size. */
     bool works = set_debug_register(task, DEBUG_CONTROL, 0);
     for (size_t i = 0; works && i < list->count; i++) {
-        const struct watch *watch = &list->at[i];
+        const struct watched_range *watch = &list->at[i];
         uint64_t condition =
             size_codes[watch->size] << 2 | (watch->reads ? CONDITION_ACCESS : CONDITION_WRITE);
 
@@ -149,7 +154,7 @@ bool processor_set_watches(const struct traced_task *task, const watches *list)
     return works && set_debug_register(task, DEBUG_CONTROL, control);
 }
 
-const struct watch *processor_take_watch_hit(const struct traced_task *task, const watches *list)
+const struct watched_range *processor_take_watch_hit(const struct traced_task *task, const watches *list)
 {
     uint64_t status = 0;
     if (!list->count)
@@ -167,21 +172,16 @@ const struct watch *processor_take_watch_hit(const struct traced_task *task, con
 
 #define PC pc
 
-struct registers {
-    struct user_regs_struct general;
-    struct user_fpsimd_struct floating;
-};
-
 static const struct register_place places[] = {
     WHOLE(general.regs, 248),   WHOLE(general.sp, 8),    WHOLE(general.pc, 8),    WHOLE(general.pstate, 4),
     WHOLE(floating.vregs, 512), WHOLE(floating.fpsr, 4), WHOLE(floating.fpcr, 4),
 };
 
-static void convert_for_gdb(struct registers *registers)
+static void convert_for_gdb(struct all_registers *registers)
 {
 }
 
-static void convert_for_kernel(struct registers *registers)
+static void convert_for_kernel(struct all_registers *registers)
 {
 }
 
@@ -205,7 +205,7 @@ bool processor_set_watches(const struct traced_task *task, const watches *list)
     return !list->count;
 }
 
-const struct watch *processor_take_watch_hit(const struct traced_task *task, const watches *list)
+const struct watched_range *processor_take_watch_hit(const struct traced_task *task, const watches *list)
 {
     return NULL;
 }
@@ -213,7 +213,7 @@ const struct watch *processor_take_watch_hit(const struct traced_task *task, con
 #endif
 
 /* `request` is PTRACE_GETREGSET or PTRACE_SETREGSET. */
-static bool transfer(const struct traced_task *task, int request, struct registers *registers)
+static bool transfer(const struct traced_task *task, int request, struct all_registers *registers)
 {
     struct iovec general = {&registers->general, sizeof(registers->general)};
     struct iovec floating = {&registers->floating, sizeof(registers->floating)};
@@ -224,7 +224,7 @@ static bool transfer(const struct traced_task *task, int request, struct registe
 
 bool processor_read_registers(const struct traced_task *task, struct buf *out)
 {
-    struct registers registers = {0};
+    struct all_registers registers = {0};
     if (!transfer(task, PTRACE_GETREGSET, &registers))
         return false;
 
@@ -239,7 +239,7 @@ bool processor_read_registers(const struct traced_task *task, struct buf *out)
 
 bool processor_write_registers(const struct traced_task *task, struct bytes values)
 {
-    struct registers registers = {0};
+    struct all_registers registers = {0};
     size_t at = 0;
     if (!transfer(task, PTRACE_GETREGSET, &registers))
         return false;

@@ -23,12 +23,12 @@
 #define WATCH_SIZE_LIMIT 8
 
 /* A debug register's range. Its size is a power of two, to which its address is aligned. */
-struct watch {
+struct watched_range {
     uint64_t address, size;
     bool reads; /* as well as writes */
 };
 
-typedef VEC(struct watch) watches;
+typedef VEC(struct watched_range) watches;
 
 /* All the registers, as gdb lays them out for a target that names only its architecture. */
 bool processor_read_registers(const struct traced_task *task, struct buf *out);
@@ -43,4 +43,4 @@ uint64_t processor_tls_table_pointer(const struct traced_task *task);
 
 bool processor_set_watches(const struct traced_task *task, const watches *list);
 /* For a thread that has a SIGTRAP: the watch that caused it, or NULL. */
-const struct watch *processor_take_watch_hit(const struct traced_task *task, const watches *list);
+const struct watched_range *processor_take_watch_hit(const struct traced_task *task, const watches *list);

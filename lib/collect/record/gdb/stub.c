@@ -135,6 +135,13 @@ static void check_thread(struct gdb_stub *stub, const char *request, struct buf 
     reply_result(reply, find_thread(stub, take_thread_id(&request)));
 }
 
+/* Only a gdb that was built without XML support asks in this way. */
+static void list_threads(struct gdb_stub *stub, const char *request, struct buf *reply)
+{
+    vec_each(thread, &stub->inferior.threads)
+        buf_printf(reply, "%cp%x.%x", reply->size ? ',' : 'm', stub->inferior.pid, (*thread)->task->tid);
+}
+
 static void read_registers(struct gdb_stub *stub, const char *request, struct buf *reply)
 {
     AUTO(buf) struct buf values = {0};
@@ -178,7 +185,7 @@ static void write_memory(struct gdb_stub *stub, const char *request, struct buf 
 }
 
 /* Each thread gets the watches when it is resumed. One gets them now, to see whether the kernel agrees. */
-static bool add_watch(struct inferior *inferior, struct watch range)
+static bool add_watch(struct inferior *inferior, struct watched_range range)
 {
     struct debugged_task *thread = inferior->threads.at[0];
     if (!watches_add(&inferior->watches, range))
@@ -196,7 +203,7 @@ static void change_point(struct gdb_stub *stub, const char *request, bool insert
     struct inferior *inferior = &stub->inferior;
     pid_t tid = selected_task(stub)->tid;
     uint64_t type = packet_take_number(&request), address = packet_take_number(&request);
-    struct watch range = {
+    struct watched_range range = {
         .address = address, .size = packet_take_number(&request), .reads = type == POINT_ACCESS};
     bool is_watch = type == POINT_WRITE || type == POINT_ACCESS;
 
@@ -351,6 +358,8 @@ static const struct {
     {.prefix = "vCont", .answer = resume},
     {.prefix = "vFile:", .answer = use_file},
     {.prefix = "qXfer:", .answer = read_object},
+    {.prefix = "qfThreadInfo", .answer = list_threads},
+    {.prefix = "qsThreadInfo", .constant = "l"},
     {.prefix = "qSymbol:", .answer = exchange_symbols},
     {.prefix = "qGetTLSAddr:", .answer = find_thread_local},
     {.prefix = "qSupported", .answer = answer_supported},
