@@ -119,7 +119,7 @@ static void list_arguments(const struct debugger *debugger, strings *words)
     add_command(words, "-iex",
                 xprintf("set substitute-path \"%s\" \"%s\"", sources->directory, sources->directory));
     add_command(words, "-iex", xprintf("set substitute-path / \"%s\"", sources->top));
-    add_command(words, "-iex", xprintf("set directories $cdir:%s", sources->start));
+    add_command(words, "-iex", xprintf("set directories $cdir \"%s\"", sources->start));
     add_command(words, "-ex", xprintf("target remote /proc/self/fd/%d", FIRST_KEPT_FD));
     vec_each(argument, debugger->plan->gdb_arguments)
         strings_add(words, *argument);
