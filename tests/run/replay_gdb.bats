@@ -166,19 +166,18 @@ debug_mode() {
     contains "$output" '--gdb needs gdb'
 }
 
-@test "gdb runs no script of the root, follows no link out of it, and cannot run the program here" {
+@test "gdb loads no scripts, follows no link out of the root, and cannot run the program here" {
     mkdir job
     echo 'int main(void) { return 0; }' >job/main.c
-    echo 'shell echo script-ran' >job/main-gdb.gdb
     (cd job && cc -g main.c -o main)
-    record linked "cat main-gdb.gdb >/dev/null; ln -sf $WORK/private main.c; ./main"
+    record linked "ln -sf $WORK/private main.c; ./main"
     echo 'private text' >private
-    echo 'set auto-load safe-path /' >.gdbinit
-    HOME=$WORK run -0 ks-replay --gdb=main linked.ksb <<<$'list main\nkill\nrun'
+    echo 'set auto-load python-scripts on' >.gdbinit
+    HOME=$WORK run -0 ks-replay --gdb=main linked.ksb <<<$'show auto-load python-scripts\nlist main\nkill\nrun'
     contains "$output" 'main.c: No such file'
     contains "$output" "Don't know how to run"
     lacks "$output" 'private text'
-    lacks "$output" script-ran
+    contains "$output" 'Python scripts is off'
 }
 
 @test "nothing in the sandbox can ask gdb for a file of the host" {
