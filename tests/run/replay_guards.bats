@@ -255,6 +255,13 @@ for thread in of("pack_thread"): thread.update(pid=1, time=2**62 - 1)'
     contains "$output" 'stopped by --timeout'
 }
 
+# bats test_tags=unsanitized
+@test "a sparse file that takes years to hash cannot put off --timeout" {
+    with_script 'echo >>/sparse' 'add("/sparse", "file", size=2**60)'
+    run -2 timeout -s KILL 100 ks-replay --timeout 1s edited.ksb
+    contains "$output" 'not complete long after --timeout'
+}
+
 # The guards.
 
 packed_probe() {

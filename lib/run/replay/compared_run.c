@@ -111,6 +111,8 @@ int compared_run_read(struct compared_run *run, const char *path, const struct d
 
     exact_output_finish(&run->output);
     list_peers(run, judge_model(judge));
+    if (run->debuggees)
+        debuggees_list(run->debuggees, judge_model(judge));
     run->outline = run_outline_of(judge_model(judge), &reading.details, options);
     return 0;
 }

@@ -3,16 +3,18 @@
 
 #include "evidence/pack/pack.h"
 #include "judge/diff/diff.h"
+#include "run/replay/debuggee.h"
 #include "run/replay/exact_output.h"
 
 /* Zero it to begin. */
 struct compared_run {
     struct run_outline *outline;
     struct exact_output output;
-    struct event *end;  /* NULL if the evidence has none */
-    int64_t exited_at;  /* when the command's first process did, or 0 */
-    strings peers;      /* those outside the run that it reached */
-    bool is_concurrent; /* two of its processes ran at once, besides those that waited for their children */
+    struct event *end;    /* NULL if the evidence has none */
+    int64_t exited_at;    /* when the command's first process did, or 0 */
+    strings peers;        /* those outside the run that it reached */
+    bool is_concurrent;   /* two of its processes ran at once, besides those that waited for their children */
+    debuggees *debuggees; /* if the caller sets this, they are listed there */
 };
 
 /* Reads evidence, and its pack too unless `pack` is NULL. Damage is a failure. */

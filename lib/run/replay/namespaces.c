@@ -169,8 +169,8 @@ static _Noreturn void init_run_replay(struct sandbox *sandbox)
         sandbox_fail(sandbox);
 
     /* If the supervisor died before the signal was asked for, this finds its end of the socket closed. */
-    if (send(sandbox->channel, &(struct sandbox_message){0}, sizeof(struct sandbox_message), MSG_NOSIGNAL) <
-        0)
+    struct sandbox_message built = {.kind = SANDBOX_BUILT};
+    if (send(sandbox->channel, &built, sizeof(built), MSG_NOSIGNAL) < 0)
         _exit(1);
 
     /* Our own tasks keep out of the way of the recorded ids. The recorder is the command's parent. */
@@ -218,9 +218,9 @@ static int enter_namespaces(const struct sandbox *sandbox)
 static void keep_only_sandbox_fds(struct sandbox *sandbox)
 {
     struct pack *pack = sandbox->plan->pack;
-    int *kept[] = {&sandbox->channel,     &sandbox->events,     &sandbox->setup.index,
-                   &sandbox->setup.blobs, &sandbox->streams[0], &sandbox->streams[1],
-                   &sandbox->streams[2],  &pack->contents,      &pack->input};
+    int *kept[] = {&sandbox->channel,    &sandbox->events,     &sandbox->setup.index, &sandbox->setup.blobs,
+                   &sandbox->streams[0], &sandbox->streams[1], &sandbox->streams[2],  &pack->contents,
+                   &pack->input,         &sandbox->debugger};
 
     fds_keep_only(kept, LENGTH(kept));
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -20,12 +20,17 @@ struct replay_plan {
     strings command, environment; /* the second ends with NULL */
     strings set_variables;        /* the names of those that the user has set */
     int64_t timeout, stall, grace;
+    int64_t time_limit;      /* for the command and its evidence together, or 0 */
     const char *first_input; /* an interactive command gets this before our standard input; may be NULL */
 
     bool interactive; /* the command reads our standard input, and not the recorded one */
     bool shows_output;
     bool keeps_contents; /* the evidence is to be kept, with a pack of its own */
     void (*warn)(const char *message);
+
+    const struct pack_thread *debugged; /* NULL without --gdb */
+    char *gdb;                          /* its path */
+    const strings *gdb_arguments;
 };
 
 /* Plans to run the pack's own command. It borrows the pack. */

@@ -4,10 +4,12 @@
 #include <sys/utsname.h>
 
 #include "base/error.h"
+#include "run/replay/debugger.h"
 #include "run/replay/shell.h"
 
 /* A run that was ended from outside may have been hanging, so its replay is ended too, with this to spare. */
 #define UNFINISHED_RUN_MARGIN (2 * SECOND)
+#define EVIDENCE_MARGIN (30 * SECOND)
 #define EXIT_SIGNAL_BASE 128
 
 static int check_architecture(const struct pack *pack)
@@ -28,6 +30,8 @@ static void choose_limits(struct replay *replay, const struct replay_options *op
     const struct end_fields *end = &replay->recorded.end->end;
     enum end_reason reason = end_reason_of(end->reason);
 
+    if (options->gdb)
+        return;
     if (options->timeout || options->shell)
         replay->plan.timeout = options->timeout;
     else if (reason == END_REASON_TIMEOUT && !end->stalled)
@@ -37,9 +41,13 @@ static void choose_limits(struct replay *replay, const struct replay_options *op
     if (end->stalled && !options->shell)
         replay->plan.stall = start->stall;
 
-    /* A stranger's grace period may be years, and is not to put off the user's own --timeout. */
-    replay->plan.grace =
-        options->timeout ? MIN(start->grace, MAX(options->timeout, UNFINISHED_RUN_MARGIN)) : start->grace;
+    /* A stranger's grace period may be years, and a sparse file may take years to hash. Neither is to put off
+     * the user's own --timeout. */
+    replay->plan.grace = start->grace;
+    if (options->timeout) {
+        replay->plan.grace = MIN(start->grace, MAX(options->timeout, UNFINISHED_RUN_MARGIN));
+        replay->plan.time_limit = options->timeout + replay->plan.grace + EVIDENCE_MARGIN;
+    }
 }
 
 static int set_variable(strings *environment, const char *variable)
@@ -59,11 +67,23 @@ static int set_variable(strings *environment, const char *variable)
     return 0;
 }
 
+static int plan_debugging(struct replay *replay, const struct replay_options *options)
+{
+    struct replay_plan *plan = &replay->plan;
+
+    plan->gdb_arguments = &options->gdb_arguments;
+    plan->gdb = debugger_find();
+    if (plan->gdb)
+        plan->debugged = debuggees_choose(&replay->debuggees, options->gdb, replay->pack, options->warn);
+    return plan->debugged ? 0 : -1;
+}
+
 int replay_open(struct replay *replay, const char *path, const struct replay_options *options)
 {
     struct replay_plan *plan = &replay->plan;
 
     replay->pack = pack_new(true);
+    replay->recorded.debuggees = options->gdb ? &replay->debuggees : NULL;
     if (compared_run_read(&replay->recorded, path, &options->diff, replay->pack) < 0)
         return -1;
     if (pack_check(replay->pack) < 0 || check_architecture(replay->pack) < 0)
@@ -85,7 +105,9 @@ int replay_open(struct replay *replay, const char *path, const struct replay_opt
             return -1;
         vec_push(&plan->set_variables, xmemdup(*variable, strcspn(*variable, "=")));
     }
-    return options->shell ? shell_plan(plan) : 0;
+    if (options->shell)
+        return shell_plan(plan);
+    return options->gdb ? plan_debugging(replay, options) : 0;
 }
 
 static const char *first_difference(const struct outcome *outcome)
@@ -128,12 +150,26 @@ static int run_shell(struct replay *replay, const struct replay_options *options
     return 0;
 }
 
+static int run_gdb(struct replay *replay, const struct replay_options *options)
+{
+    AUTO(attempt) struct replay_attempt attempt = {0};
+
+    replay->plan.shows_output = !options->quiet;
+    if (attempt_run(&attempt, &replay->plan) < 0)
+        return -1;
+    replay->shell_status =
+        attempt.cancelled_by ? EXIT_SIGNAL_BASE + attempt.cancelled_by : attempt.gdb_exit_code;
+    return options->evidence ? attempt_keep(&attempt, options->evidence) : 0;
+}
+
 int replay_run(struct replay *replay, const struct replay_options *options)
 {
     AUTO(attempt) struct replay_attempt kept = {0};
     bool kept_diverged = false;
     if (options->shell)
         return run_shell(replay, options);
+    if (options->gdb)
+        return run_gdb(replay, options);
 
     for (bool cancelled = false; !cancelled && (int64_t)replay->count < options->times;) {
         AUTO(attempt) struct replay_attempt attempt = {0};
@@ -183,5 +219,6 @@ void replay_cleanup(struct replay *replay)
     free(replay->groups.at);
     replay_plan_cleanup(&replay->plan);
     compared_run_cleanup(&replay->recorded);
+    debuggees_cleanup(&replay->debuggees);
     pack_free(replay->pack);
 }

@@ -11,6 +11,7 @@ struct sandbox {
     struct stream_layout layout;
     int streams[3];          /* pipes for descriptors 0 to 2 */
     int channel;             /* a socket to the supervisor */
+    int debugger;            /* a socket for the tracer's gdb stub */
     int events;              /* a scratch file for the evidence */
     struct pack_setup setup; /* with the scratch files for the new pack */
     bool leaves_groups;      /* it is started by root, and is to have none of root's groups */
@@ -26,6 +27,7 @@ struct sandbox_message {
         SANDBOX_NOTHING,
         SANDBOX_UNSHARED, /* the supervisor is to map the user, and to answer with a byte */
         SANDBOX_TERMINAL, /* it carries the master side */
+        SANDBOX_BUILT,    /* the root is ready, and the command is about to start */
         SANDBOX_WARNING,
         SANDBOX_FAILURE,
         SANDBOX_RECORDED, /* the evidence is complete */
