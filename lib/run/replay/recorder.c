@@ -48,7 +48,10 @@ static void restore_limits(const struct pack *pack)
         /* The number of processes counts those of this machine's user. */
         if (recorded->resource == RLIMIT_NPROC || getrlimit(recorded->resource, &limit) < 0)
             continue;
-        limit.rlim_cur = MIN(recorded->value, limit.rlim_max);
+
+        /* With no CPU time at all, the next tick would kill the command before it is traced. */
+        uint64_t least = recorded->resource == RLIMIT_CPU ? 1 : 0;
+        limit.rlim_cur = MIN(MAX(recorded->value, least), limit.rlim_max);
         setrlimit(recorded->resource, &limit);
     }
 }
