@@ -15,7 +15,8 @@
 
 /* This is a part of the format. */
 #define FRAME_SIZE ((size_t)4 * MIB)
-#define LEVEL 3
+/* With the default of 3, a bundle is larger than a gzipped tar of the same files, since it has events too. */
+#define LEVEL 5
 #define HURRIED_LEVEL 1
 /* How many frames are in memory at one time. */
 #define BACKLOG 8
