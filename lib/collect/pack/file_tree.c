@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "evidence/stream/file_kind.h"
 
 /* This leaves room for each of them to have a pack_result too, and for the new files of tree_index.c. */
 #define NODE_LIMIT (PACK_PATH_COUNT_LIMIT * 2 / 5)
@@ -59,20 +60,10 @@ bool file_tree_stat(struct file_tree *tree, const char *live, struct statx *stat
 
 enum file_kind file_tree_kind_of(const struct statx *status)
 {
-    switch (status->stx_mode & S_IFMT) {
-    case S_IFREG:
-        return FILE_KIND_FILE;
-    case S_IFDIR:
-        return FILE_KIND_DIRECTORY;
-    case S_IFLNK:
-        return FILE_KIND_LINK;
-    case S_IFIFO:
-        return FILE_KIND_PIPE;
-    case S_IFSOCK:
-        return FILE_KIND_SOCKET;
-    default:
-        return FILE_KIND_DEVICE;
-    }
+    /* A pack does not tell one device from another, or from an anonymous inode. */
+    enum file_kind kind = file_kind_of_mode(status->stx_mode, 0);
+
+    return kind == FILE_KIND_ANONYMOUS ? FILE_KIND_DEVICE : kind;
 }
 
 static uint16_t access_of(const struct credentials *user, const struct statx *status)
