@@ -3,7 +3,9 @@
 #include "run/replay/replay.h"
 
 static struct replay_options replaying = {
-    .times = 1, .diff = {.threshold = DIFF_NO_THRESHOLD, .inputs = true}, .warn = notice_text};
+    .times = 1,
+    .diff = {.threshold = DIFF_NO_THRESHOLD, .inputs = true, .shows_noise = true},
+    .warn = notice_text};
 static const char *evidence_path;
 
 static const struct option_spec options[] = {

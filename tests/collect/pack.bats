@@ -252,3 +252,11 @@ TOKEN=q7Zx91LmN4vB82kTw5Rd
         pack -- sh -c 'rest=${DB#*app:}; echo "${rest%@*}" >password; printf %s. $API_TOKEN >token; cat password token key.json'
     same "$(grep -o "$TOKEN" ../recorded | wc -l) $(whole_pack | grep -ac "$TOKEN")" '3 0'
 }
+
+@test "a pattern that leaves nothing out, and a secret that --env keeps, are reported" {
+    enter_project
+    echo text >file
+    MY_TOKEN=made-up OTHER=1 pack --env --pack-exclude 'file,other' --pack-exclude 'fi*' --pack-exclude OTHER -- cat file
+    same "$(grep -o -- "--pack-exclude '.*' matches no" ../warnings)" "--pack-exclude 'file,other' matches no"
+    contains "$(cat ../warnings)" "but --env keeps their values in the bundle's events"
+}

@@ -48,11 +48,11 @@ status 1"
 @test "a test that fails for one random seed in twenty" {
     record_failure by_chance
     replay_in_guest '--quiet --times 20'
-    contains "$output" $'REPRODUCED 20 of 20: exit 1 in both runs\nstatus 0'
+    same "$(grep -E '^[A-Z]+ |^status' <<<"$output")" $'REPRODUCED 20 of 20: exit 1 in both runs\nstatus 0'
 }
 
 @test "a test that fails only at a certain time" {
     record_failure at_a_time
     replay_in_guest '--quiet --times 20'
-    contains "$output" $'REPRODUCED 20 of 20: exit 1 in both runs\nstatus 0'
+    same "$(grep -E '^[A-Z]+ |^status' <<<"$output")" $'REPRODUCED 20 of 20: exit 1 in both runs\nstatus 0'
 }

@@ -10,7 +10,7 @@ source "$SUPPORT/failing_runs.bash"
 reproduces() {
     record_failure "$1"
     run -0 ks-replay --quiet run.ksb
-    same "$output" "REPRODUCED exit $FAILED in both runs"
+    same "${lines[0]}" "REPRODUCED exit $FAILED in both runs"
 }
 
 is_harmless_time() {
@@ -88,12 +88,12 @@ is_fixed() {
 @test "a test that fails for one random seed in twenty" {
     record_failure by_chance
     run -0 ks-replay --quiet --times 20 run.ksb
-    same "$output" 'REPRODUCED 20 of 20: exit 1 in both runs'
+    same "${lines[0]}" 'REPRODUCED 20 of 20: exit 1 in both runs'
 }
 
 @test "a test that fails only at a certain time" {
     record_failure at_a_time
     eventually is_harmless_time
     run -0 ks-replay --quiet --times 20 run.ksb
-    same "$output" 'REPRODUCED 20 of 20: exit 1 in both runs'
+    same "${lines[0]}" 'REPRODUCED 20 of 20: exit 1 in both runs'
 }

@@ -77,7 +77,8 @@ EOF
 
 @test "ordinary text is left alone" {
     needs_root
-    printf '%s\n' 'PASS: tests/token_test.c' 'invalid token: expected a name' 'PWD=/home/me TOKEN_FILE=/run/t' 'expected 3 tokens, max_tokens=100' 'docker run -u 1000:1000' >text
+    printf '%s\n' 'PASS: tests/token_test.c' 'invalid token: expected a name' 'PWD=/home/me TOKEN_FILE=/run/t' 'expected 3 tokens, max_tokens=100' 'docker run -u 1000:1000' \
+        'ld -plugin-opt=-pass-through=-lgcc_s' >text
     env -i PATH="$PATH" ks-run -o r.ksb -- cat text >/dev/null
     diff <(sed 's/token: expected/token: <redacted:secret-1>/' text) <(env -i PATH="$PATH" ks-redact -q r.ksb | ks-cat --output)
 }

@@ -203,6 +203,8 @@ flood([some.replace(b"PART", b"%04d" % part) for part in range(1000)])' 'the lim
     : >empty
     head -c $(($(stat -c %s good.ksb) / 2)) good.ksb >half
     is_refused garbage 'not a KernelSight bundle'
+    gzip <good.ksb >wrapped
+    is_refused wrapped 'extract it first'
     is_refused empty 'the file is empty'
     is_refused half 'cut short'
 }

@@ -15,5 +15,5 @@ source "$SUPPORT/packs.bash"
     echo text >file
     pack --lean -- sh -c "echo \$\$; $REPEAT threads; $REPEAT random; $REPEAT clocks; ls -U large; mv file large; cat large/file"
     same "$(wc -l <../recorded)" 216
-    repeats
+    repeats --times 1
 }

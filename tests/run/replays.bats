@@ -336,19 +336,19 @@ END
     run -3 ks-replay ../run.ksb
     contains "$output" 'the recording has a blind spot: 1 process outlived the recording'
 
-    echo 0 >time
+    echo 0 >pause
     echo 60 >../long
-    pack -- sh -c 'sleep $(cat time)'
-    run -3 ks-replay --timeout 200ms --with time=../long ../run.ksb
+    pack -- sh -c 'sleep $(cat pause)'
+    run -3 ks-replay --timeout 200ms --with pause=../long ../run.ksb
     contains "$output" 'the replay was stopped by --timeout'
 }
 
 @test "a replay that is told to end still keeps its evidence" {
     enter_project
-    echo 0 >time
+    echo 0 >pause
     echo 600 >../long
-    pack -- sh -c 'echo started; sleep $(cat time)'
-    background ks-replay --with time=../long -o ../new.ksb ../run.ksb >../replayed
+    pack -- sh -c 'echo started; sleep $(cat pause)'
+    background ks-replay --with pause=../long -o ../new.ksb ../run.ksb >../replayed
     eventually grep -q started ../replayed
     kill -TERM "$PID"
     status=0
@@ -375,7 +375,7 @@ END
 @test "--shell has the root as it was, tools that the pack lacks, and the recorded command with its random bytes" {
     enter_project
     echo before >file
-    MARK=set pack -- sh -c "echo after >file; $REPEAT random"
+    MARK='set' pack -- sh -c "echo after >file; $REPEAT random"
     run -5 ks-replay --shell ../run.ksb <<<'echo $MARK; ls; cat file; rerun; cat file; exit 5'
     same "$output" $'set\nfile\nbefore\n'"$(cat ../recorded)"$'\nafter'
 }
@@ -412,7 +412,82 @@ END
 
     mkfifo fifo
     pack -- sh -c 'cat fifo & cp in fifo; wait'
-    run -0 ks-replay --quiet --with in=../other ../run.ksb
+    run -3 ks-replay --quiet --with in=../other ../run.ksb
+    contains "$output" 'cannot judge stdout (the same lines in another order)'
+    contains "$output" 'or come from --with or --env'
+}
+
+@test "a counter or a time that --with or --env may have changed has not reproduced" {
+    enter_project
+    echo '[3/10] tests passed' >result
+    echo '[10/10] tests passed' >../better
+    pack -- cat result
+    run -1 ks-replay --quiet --with result=../better ../run.ksb
+    contains "$output" 'first difference: stdout (only in leading counters)'
+
+    pack -- date '+%F %T'
+    run -3 ks-replay --quiet --env TZ=XXX-9 ../run.ksb
+    contains "$output" 'cannot judge stdout (only in dates or times)'
+}
+
+@test "what is set aside as noise is shown" {
+    enter_project
+    printf 'goroutine 7 [running]:\nFiles=1, Tests=1,  0 wallclock secs ( 0.03 usr  0.00 sys +  0.05 cusr  0.00 csys =  0.08 CPU)\n' >log
+    printf 'goroutine 19 [running]:\nFiles=1, Tests=1,  1 wallclock secs ( 0.02 usr  0.01 sys +  0.07 cusr  0.02 csys =  0.12 CPU)\n' >../other
+    pack -- cat log
+    run -0 ks-replay --quiet --with log=../other ../run.ksb
+    contains "$output" 'set aside: stdout (only in noise)'
+    contains "$output" 'replayed: line 1: goroutine 19'
+
+    sed -i s/Tests=1/Tests=2/ ../other
+    run -1 ks-replay --quiet --with log=../other ../run.ksb
+
+    pack -- sh -c 'date "+%F %T" >stamp'
+    run -0 ks-replay --env TZ=XXX-9 ../run.ksb
+    contains "$output" 'set aside: stamp (only in times'
+}
+
+@test "the ports that the kernel chose are repeated" {
+    enter_project
+    pack -- /usr/bin/python3 -S -c '
+import socket
+for family, kind in (socket.AF_INET, socket.SOCK_STREAM), (socket.AF_INET, socket.SOCK_DGRAM):
+    server = socket.socket(family, kind)
+    server.bind(("127.0.0.1", 0))
+    print(server.getsockname()[1])'
+    same "$(grep -cE '^[1-9][0-9]+$' ../recorded)" 2
+    repeats
+}
+
+# The recording is told to use the kernel's older layout, which a replay is not. So every place would differ.
+@test "large mappings are where they were, though the kernel would choose otherwise" {
+    enter_project
+    truncate -s 3M large
+    setarch --addr-compat-layout ks-run --pack --lean -o ../run.ksb -- /usr/bin/python3 -S -c '
+import ctypes, mmap
+for mapping in mmap.mmap(-1, 5 << 20, mmap.MAP_PRIVATE), mmap.mmap(0, 0, mmap.MAP_PRIVATE):
+    print(ctypes.addressof(ctypes.c_char.from_buffer(mapping)))' <large >../recorded 3>&-
+    repeats
+}
+
+@test "the pack of -o leaves out the secrets that --with and --env supply" {
+    enter_project
+    echo A=first-made-up-value >.env
+    echo second-made-up-value >private
+    echo third-made-up-value >.netrc
+    MY_TOKEN=fourth-made-up-value-4 pack --pack-exclude private --pack-include .netrc -- \
+        sh -c 'cat .env private .netrc >/dev/null; echo "$MY_TOKEN" >copy'
+    run -0 ks-replay --with .=. --env MY_TOKEN=fourth-made-up-value-4 -o ../new.ksb ../run.ksb
+    mv ../new.ksb ../run.ksb
+    same "$(whole_pack | grep -aoE '[a-z]+-made-up' | sort -u)" third-made-up
+}
+
+@test "a redacted recording is named as the likely cause" {
+    enter_project
+    pack -- echo password=made-up-1234
+    ks-redact --keep-pack -o ../redacted.ksb ../run.ksb
+    run -1 ks-replay ../redacted.ksb
+    contains "$output" 'likely cause: ks-redact has changed the recording'
 }
 
 @test "long output reproduces if it is the same to its end" {

@@ -20,8 +20,8 @@ repeats() {
     mv "$WORK/project" "$WORK/away"
     ks-replay "$@" ../run.ksb >../replayed </dev/null 3>&- || status=$?
     mv "$WORK/away" "$WORK/project"
-    same "$(sed '$d' ../replayed)" "$(cat ../recorded)"
-    contains "$(tail -n 1 ../replayed), status $status" 'REPRODUCED'
+    same "$(sed '/^REPRODUCED/,$d' ../replayed)" "$(cat ../recorded)"
+    contains "$(cat ../replayed), status $status" 'REPRODUCED'
     same "$status" 0
 }
 

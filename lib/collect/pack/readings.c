@@ -290,6 +290,24 @@ struct bytes readings_data(struct readings *readings, struct live_thread *thread
     return shown;
 }
 
+bool readings_take_choice(struct live_thread *thread, enum reading_source source, uint32_t key,
+                          uint64_t *choice)
+{
+    size_t index = 0;
+    const struct pack_readings *queue = take_turn(thread, source, key, &index);
+    if (!queue || index >= queue->data.count || queue->data.at[index].size != sizeof(*choice))
+        return false;
+
+    memcpy(choice, queue->data.at[index].data, sizeof(*choice));
+    return true;
+}
+
+void readings_note_choice(struct readings *readings, struct live_thread *thread, enum reading_source source,
+                          uint32_t key, uint64_t choice)
+{
+    emit_reading(readings, thread, source, (struct pack_reading_fields){.key = key, .data = KEY(choice)});
+}
+
 int64_t readings_deadline(const struct live_thread *thread, int64_t deadline)
 {
     return time_after(deadline, time_between(thread->last_time, thread->last_time_at));

@@ -51,6 +51,12 @@ int64_t readings_file_time(struct readings *readings, struct live_thread *thread
 /* For the other sources. The result is `actual`, or is in the guide's pack. */
 struct bytes readings_data(struct readings *readings, struct live_thread *thread, enum reading_source source,
                            uint32_t key, struct bytes actual);
+/* For what the kernel chooses, and a replay must ask for. The first returns whether the recording has a
+ * choice. */
+bool readings_take_choice(struct live_thread *thread, enum reading_source source, uint32_t key,
+                          uint64_t *choice);
+void readings_note_choice(struct readings *readings, struct live_thread *thread, enum reading_source source,
+                          uint32_t key, uint64_t choice);
 /* Converts a time by the thread's clock to one by the machine's. */
 int64_t readings_deadline(const struct live_thread *thread, int64_t deadline);
 

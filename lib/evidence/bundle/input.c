@@ -168,9 +168,12 @@ static int open_file(struct input *input, struct input_file *file, const char *p
         return 0;
     }
 
-    bool is_json = source_starts_with(source, 0, "{\"type\"");
-    return fail("%s: not a KernelSight bundle or event stream%s", file->name,
-                is_json ? "; JSON cannot be read back, use --format events" : "");
+    const char *advice = "";
+    if (source_starts_with(source, 0, "{\"type\""))
+        advice = "; JSON cannot be read back, use --format events";
+    else if (source_starts_with(source, 0, "PK\3\4") || source_starts_with(source, 0, "\x1f\x8b"))
+        advice = "; it is a zip or gzip archive, so extract it first";
+    return fail("%s: not a KernelSight bundle or event stream%s", file->name, advice);
 }
 
 struct input *input_open(const strings *paths)

@@ -367,6 +367,8 @@ static struct placeholder_match match_token(const struct normalizer *normalizer,
         return (struct placeholder_match){0};
     if (origin.is_log && is_address(token))
         return (struct placeholder_match){token.size, "<address>"};
+    if (origin.is_log && small_number(token) && is_preceded_by(line.data, token.data, "goroutine "))
+        return (struct placeholder_match){token.size, "<goroutine>"};
 
     length = origin.is_log ? run_times_match_duration(&normalizer->times, line, at) : 0;
     if (length)
@@ -410,10 +412,11 @@ static void add_notation(struct buf *out, struct bytes moment)
     buf_char(out, '>');
 }
 
-void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line,
+bool normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line,
                        struct text_origin origin)
 {
     size_t start = out->size;
+    bool has_moment = false;
 
     for (size_t at = 0; at < line.size;) {
         struct placeholder_match found = match_any(normalizer, line, at, origin);
@@ -433,6 +436,8 @@ void normalize_loosely(const struct normalizer *normalizer, struct buf *out, str
             add_notation(out, (struct bytes){line.data + at, found.length});
         else
             buf_puts(out, found.placeholder);
+        has_moment |= found.is_moment;
         at += found.length;
     }
+    return has_moment;
 }

@@ -47,6 +47,6 @@ bool name_may_be_data(const char *name);
 /* Appends a path or an argument with placeholders for the directory, whole temporary names and pids in /proc.
  */
 void normalize_exactly(const struct normalizer *normalizer, struct buf *out, const char *text);
-/* Appends a line with every placeholder. */
-void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line,
+/* Appends a line with every placeholder. Returns whether one of them stands for a date or a time of day. */
+bool normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line,
                        struct text_origin origin);

@@ -24,6 +24,7 @@
 #define EPOCH_DIGITS 10
 #define CONTEXT_WIDTH 24
 #define LONGEST_NUMBER 24
+#define BENCHMARK_LINE_WIDTH 80
 #define MINUTE_DIGITS 4
 
 void run_times_init(struct run_times *times, int64_t earliest, int64_t latest)
@@ -284,6 +285,17 @@ static size_t match_repetition(struct bytes line, size_t at)
     return strlen(form);
 }
 
+/* Perl's Benchmark module, and so prove, prints "1 wallclock secs ( 0.03 usr 0.00 sys ... = 0.08 CPU)". */
+static bool is_before_benchmark_label(struct bytes line, size_t at)
+{
+    static const char *const labels[] = {" wallclock secs", " usr", " sys", " cusr", " csys", " CPU)"};
+
+    for (size_t i = 0; i < LENGTH(labels); i++)
+        if (has_text_at(line, at, labels[i]))
+            return memmem(line.data, MIN(line.size, BENCHMARK_LINE_WIDTH), labels[0], strlen(labels[0]));
+    return false;
+}
+
 size_t run_times_match_duration(const struct run_times *times, struct bytes line, size_t at)
 {
     static const char *const milliseconds[] = {"ms", NULL};
@@ -297,6 +309,9 @@ size_t run_times_match_duration(const struct run_times *times, struct bytes line
         return in_minutes;
 
     size_t length = digits + match_fraction(line, at + digits, ".");
+    if (is_before_benchmark_label(line, at + length))
+        return length;
+
     double unit = SECOND;
     size_t end = at + length + match_unit(line, at + length, &unit);
     bool has_unit = end > at + length, has_fraction = length > digits;

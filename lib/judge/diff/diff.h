@@ -14,6 +14,7 @@ struct diff_options {
     strings ignored;  /* globs for paths, commands and peers */
     double threshold; /* in percent, or DIFF_NO_THRESHOLD */
     bool inputs;      /* the likely causes and the output count as differences */
+    bool shows_noise; /* output that differs only in noise is a difference too, which does not count */
 };
 
 /* All that is compared of a run. It is much smaller than the model. */
@@ -31,6 +32,7 @@ struct diff {
     bool inputs_unknown;
     bool lookups_may_explain; /* no cause was found, and a run lacks its failed lookups */
     bool output_differs, output_reordered, output_unknown;
+    enum output_variation output_variations[LINE_CHANNEL_COUNT]; /* some need `shows_noise` */
 
     /* From diff_add_patches(): for each difference, its `patch` event or NULL. */
     events patches;

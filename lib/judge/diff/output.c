@@ -83,9 +83,9 @@ void run_output_finish(struct run_output *output, const struct normalizer *norma
 
         vec_each(line, &channel->lines) {
             line->normal = channel->normals.size;
-            normalize_loosely(normalizer, &channel->normals,
-                              bytes_of(skip_progress(channel->texts.data + line->text)),
-                              (struct text_origin){.is_log = true});
+            line->has_moment = normalize_loosely(normalizer, &channel->normals,
+                                                 bytes_of(skip_progress(channel->texts.data + line->text)),
+                                                 (struct text_origin){.is_log = true});
             drop_core_notice(&channel->normals, line->normal);
             buf_char(&channel->normals, '\0');
         }
@@ -204,8 +204,51 @@ static void add_lines(const struct output_side sides[RUN_COUNT], const size_t at
         options->inputs ? weight : DIFFERENCE_WEIGHT_SHOWN);
 }
 
-static void compare_stream(const struct printed_lines *before, const struct printed_lines *after,
-                           const char *name, const struct diff_options *options, struct diff *diff)
+static struct bytes progress_of(const char *line)
+{
+    return (struct bytes){line, (size_t)(skip_progress(line) - line)};
+}
+
+/* For two lines that are the same once they are normalized. */
+static enum output_variation variation_at(const struct output_side sides[RUN_COUNT], size_t index)
+{
+    const char *old = line_at(&sides[BEFORE], index, false), *new = line_at(&sides[AFTER], index, false);
+
+    if (streq(old, new))
+        return VARIES_NOT;
+    if (!bytes_equal(progress_of(old), progress_of(new)))
+        return VARIES_IN_SCHEDULE;
+    return sides[BEFORE].printed->lines.at[index].has_moment ? VARIES_IN_MOMENTS : VARIES_IN_NOISE;
+}
+
+/* Shows the first line with the most telling kind of variation. */
+static enum output_variation add_variation(const struct output_side sides[RUN_COUNT], const char *name,
+                                           const struct diff_options *options, struct diff *diff)
+{
+    static const char *const remarks[] = {[VARIES_IN_NOISE] = "only in noise",
+                                          [VARIES_IN_MOMENTS] = "only in dates or times",
+                                          [VARIES_IN_SCHEDULE] = "only in leading counters"};
+    enum output_variation greatest = VARIES_NOT;
+    size_t at = 0;
+
+    for (size_t i = 0; i < sides[BEFORE].printed->lines.count; i++) {
+        enum output_variation variation = variation_at(sides, i);
+
+        if (variation > greatest) {
+            greatest = variation;
+            at = i;
+        }
+    }
+    if (greatest) {
+        AUTO_FREE char *title = xprintf("%s (%s)", name, remarks[greatest]);
+        add_lines(sides, (size_t[RUN_COUNT]){at, at}, title, options, diff, DIFFERENCE_WEIGHT_SHOWN);
+    }
+    return greatest;
+}
+
+static enum output_variation compare_stream(const struct printed_lines *before,
+                                            const struct printed_lines *after, const char *name,
+                                            const struct diff_options *options, struct diff *diff)
 {
     AUTO_FREE bool *paired = xcalloc(before->lines.count + after->lines.count + 1, sizeof(*paired));
     struct output_side sides[RUN_COUNT] = {
@@ -235,7 +278,11 @@ static void compare_stream(const struct printed_lines *before, const struct prin
         diff->output_reordered = true;
         add_lines(sides, (size_t[RUN_COUNT]){parting, parting}, title, options, diff,
                   DIFFERENCE_WEIGHT_SHOWN);
+        return VARIES_IN_SCHEDULE;
+    } else if (options->shows_noise) {
+        return add_variation(sides, name, options, diff);
     }
+    return VARIES_NOT;
 }
 
 /* Returns the lines of standard output followed by those of standard error. */
@@ -247,7 +294,8 @@ static void join_streams(const struct run_output *output, struct printed_lines *
         vec_each(line, &channel->lines)
             vec_push(&joined->lines, (struct printed_line){.text = joined->texts.size + line->text,
                                                            .normal = joined->normals.size + line->normal,
-                                                           .time = line->time});
+                                                           .time = line->time,
+                                                           .has_moment = line->has_moment});
         buf_add(&joined->texts, channel->texts.data, channel->texts.size);
         buf_add(&joined->normals, channel->normals.data, channel->normals.size);
         joined->cut |= channel->cut;
@@ -268,9 +316,11 @@ void compare_output(const struct run_output *before, const struct run_output *af
 
         join_streams(before, old.channels);
         join_streams(after, new.channels);
-        compare_stream(old.channels, new.channels, "stdout and stderr", options, diff);
+        diff->output_variations[LINE_CHANNEL_STDOUT] =
+            compare_stream(old.channels, new.channels, "stdout and stderr", options, diff);
         next = LINE_CHANNEL_TERMINAL;
     }
     for (; next < LINE_CHANNEL_COUNT; next++)
-        compare_stream(&before->channels[next], &after->channels[next], names[next], options, diff);
+        diff->output_variations[next] =
+            compare_stream(&before->channels[next], &after->channels[next], names[next], options, diff);
 }

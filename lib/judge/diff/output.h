@@ -11,6 +11,15 @@ struct diff_options;
 struct printed_line {
     size_t text, normal;
     int64_t time;
+    bool has_moment; /* a date or a time of day within the run */
+};
+
+/* How two outputs that count as the same are not. The later a value, the more it may mean. */
+enum output_variation {
+    VARIES_NOT,
+    VARIES_IN_NOISE,
+    VARIES_IN_MOMENTS,
+    VARIES_IN_SCHEDULE, /* the order of the lines, or the counters of progress */
 };
 
 struct printed_lines {

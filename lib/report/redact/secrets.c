@@ -33,7 +33,7 @@
 
 /* Part of the name of a variable, option or key whose value is a secret. */
 #define SECRET_NAME \
-    "(?:secret|token|passw(?:or)?d|passphrase|[_-]pass(?![a-z])|\\bpass(?==)|_pwd|" \
+    "(?:secret|token|passw(?:or)?d|passphrase|[_-]pass(?![a-z]|[_-]through)|\\bpass(?==)|_pwd|" \
     "(?:api|access|private|secret|signing|encryption|licen[sc]e)[_-]?key|" \
     "_key(?![a-z])|credential|(?<![a-z])auth(?![a-z])|cookie)"
 /* Excludes names such as TOKEN_FILE and max_tokens, whose values are not themselves secret. */

@@ -20,6 +20,7 @@
 
 struct pack_maker {
     const struct run_options *run;
+    const struct screen_options *options;
     struct pack_setup setup;
     struct credentials credentials;
     struct secret_screen *screen;
@@ -70,6 +71,7 @@ struct pack_maker *pack_maker_new(const struct screen_options *options, struct r
     AUTO(pack_maker) struct pack_maker *maker = NEW(struct pack_maker);
 
     maker->run = run;
+    maker->options = options;
     maker->setup = PACK_SETUP_UNOPENED;
     maker->input = INPUT_RELAY_UNSTARTED;
     maker->began = host_now();
@@ -127,7 +129,17 @@ static void report_omissions(const struct pack_maker *maker, const struct pack *
     if (pack->start->pack.hidden_variables.size) {
         buf_puts(&message, "the pack leaves out these variables: ");
         text_words(&message, pack->start->pack.hidden_variables);
+        if (maker->run->session.target.keep_environment)
+            buf_puts(&message, "; but --env keeps their values in the bundle's events");
         warn(buf_text(&message));
+    }
+
+    vec_each(pattern, &maker->options->excluded) {
+        message.size = 0;
+        buf_printf(&message, "--pack-exclude '%s' matches no variable, and no file that the run used",
+                   *pattern);
+        if (!secret_screen_pattern_matches(*pattern, pack))
+            warn(buf_text(&message));
     }
 
     vec_each(gap, &pack->gaps) {
@@ -190,6 +202,9 @@ static int finish(struct pack_maker *maker, const struct ending *ending, struct 
     if (!pack || pack_setup_attach(&maker->setup, maker->input.copy, ending->cancelled_by, bundle) < 0)
         return -1;
     report_omissions(maker, pack);
+    if (ending->wait_status && *ending->hindrance)
+        maker->run->session.warn(
+            "--pack cannot do without the tracer; for LeakSanitizer, set ASAN_OPTIONS=detect_leaks=0");
     return 0;
 }
 

@@ -100,6 +100,7 @@ static const char *const settings_names[] = {
     ".curlrc",
     ".wgetrc",
     ".env.*",
+    "*.env",
 };
 
 /* A variable's name has one of the first anywhere, or one of the second as a word. */
@@ -349,6 +350,41 @@ struct secret_screen *secret_screen_new(const struct screen_options *options, co
 
     screen_variables(screen, options, environment);
     return screen;
+}
+
+void secret_screen_follow(struct secret_screen *screen, const struct pack *pack)
+{
+    map_each(entry, &pack->files) {
+        const struct pack_file *file = entry->value;
+        enum omission omitted = omission_of(file->fields->omitted);
+
+        if (omitted == OMISSION_EXCLUDED)
+            globs_add_path(&screen->excluded, entry->key);
+        else if (omitted == OMISSION_CREDENTIAL || omitted == OMISSION_SECRET)
+            globs_add_path(&screen->credentials, entry->key);
+        else if (file->blob && screen_path(&screen->files, entry->key))
+            globs_add_path(&screen->included, entry->key);
+    }
+}
+
+static bool matches_any_path(const globs *set, const struct map *files)
+{
+    map_each(entry, files)
+        if (matches_or_is_below(set, entry->key))
+            return true;
+    return false;
+}
+
+bool secret_screen_pattern_matches(const char *pattern, const struct pack *pack)
+{
+    AUTO(globs) globs set = {0};
+
+    list_each(name, pack->start->pack.hidden_variables)
+        if (glob_match_word(pattern, name))
+            return true;
+    globs_add_typed(&set, pack->start->pack.directory, &(strings){.at = (char **)&pattern, .count = 1});
+    return *pattern == '!' || globs_match(&set, "/dev/stdin") || matches_any_path(&set, &pack->files) ||
+           matches_any_path(&set, &pack->results);
 }
 
 const struct pack_screen *secret_screen_of_files(const struct secret_screen *screen)

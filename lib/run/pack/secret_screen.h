@@ -14,6 +14,10 @@ struct secret_screen;
 /* `environment` is the command's, with a NULL at its end. */
 struct secret_screen *secret_screen_new(const struct screen_options *options, const char *directory,
                                         char *const *environment);
+/* For the pack of a replay: leaves out the files that `pack` does, and keeps those that it was told to. */
+void secret_screen_follow(struct secret_screen *screen, const struct pack *pack);
+/* Whether an argument of --pack-exclude stands for anything that the packed run had. */
+bool secret_screen_pattern_matches(const char *pattern, const struct pack *pack);
 const struct pack_screen *secret_screen_of_files(const struct secret_screen *screen);
 /* Lists: NAME=VALUE of the variables that may be packed, and the names of the others. */
 struct bytes secret_screen_environment(const struct secret_screen *screen);

@@ -62,6 +62,7 @@ static int take_event(struct sink *sink, const struct event *event)
 
     if (event->type == EVENT_RUN)
         reading->command = event->pid;
+    reading->run->is_redacted |= event->type == EVENT_REDACTION;
     if (event->type == EVENT_END)
         event_keep(&reading->run->end, event);
     follow_processes(reading, event);

@@ -10,10 +10,11 @@
 struct compared_run {
     struct run_outline *outline;
     struct exact_output output;
-    struct event *end;    /* NULL if the evidence has none */
-    int64_t exited_at;    /* when the command's first process did, or 0 */
-    strings peers;        /* those outside the run that it reached */
-    bool is_concurrent;   /* two of its processes ran at once, besides those that waited for their children */
+    struct event *end;  /* NULL if the evidence has none */
+    int64_t exited_at;  /* when the command's first process did, or 0 */
+    strings peers;      /* those outside the run that it reached */
+    bool is_concurrent; /* two of its processes ran at once, besides those that waited for their children */
+    bool is_redacted;
     debuggees *debuggees; /* if the caller sets this, they are listed there */
 };
 

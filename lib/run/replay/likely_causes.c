@@ -64,6 +64,25 @@ static void add_fixes(struct cause_search *search)
         add_cause(search, "--env has set %s", *name);
 }
 
+/* To supply what the pack leaves out is to restore the recorded run. */
+bool likely_causes_include_user(const struct replay_attempt *attempt)
+{
+    const struct pack *recorded = attempt->plan->pack;
+    size_t restored = 0;
+
+    vec_each(fix, &attempt->plan->replacements) {
+        const struct pack_file *original = map_get(&recorded->files, bytes_of(fix->path));
+        bool was_left_out = original && *original->fields->omitted;
+
+        if (fix->is_fix && was_used(attempt->pack, fix->path) && !changes_nothing(recorded, fix) &&
+            !was_left_out)
+            return true;
+    }
+    list_each(name, recorded->start->pack.hidden_variables)
+        restored += strings_contain(&attempt->plan->set_variables, name);
+    return attempt->plan->set_variables.count > restored;
+}
+
 static void add_missing_contents(struct cause_search *search)
 {
     map_each(entry, &search->replayed->files) {
@@ -197,6 +216,8 @@ void likely_causes_find(const struct compared_run *recorded, const struct replay
 
     run_search(&search, add_fixes);
     bool has_fix = causes->count > 0;
+    if (recorded->is_redacted)
+        strings_add(causes, "ks-redact has changed the recording that the replay is compared with");
     run_search(&search, add_missing_contents);
     vec_each(peer, &recorded->peers)
         add_cause(&search, "the recorded run contacted %s, and a replay has no network", *peer);
@@ -206,6 +227,9 @@ void likely_causes_find(const struct compared_run *recorded, const struct replay
     /* These are guesses, and need not be made beside something that is known to be different. */
     if (!has_fix && first && streq(first->category, "output") && differs_only_in_numbers(first))
         add_cause(&search, "only numbers differ, and elapsed time and the figures in /proc are not repeated");
+    if (!has_fix && first && streq(first->category, "change") && *first->before && *first->after)
+        strings_add(causes, "the file may have timings in it, as a test report does; -o and ks-diff show its "
+                            "lines, and --ignore sets it aside");
     if (!has_fix)
         run_search(&search, add_hidden_variables);
     if (!has_fix && recorded->is_concurrent)

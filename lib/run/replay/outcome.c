@@ -63,16 +63,15 @@ static int compare_order(const void *left, const void *right, void *replayed_run
     return COMPARE(ranks[0], ranks[1]) ?: COMPARE(pair[0]->time, pair[1]->time) ?: strcmp(pair[0]->difference.name, pair[1]->difference.name);
 }
 
-static void take_differences(struct outcome *outcome, const struct diff *diff, enum difference_weight weight,
+static void take_differences(events *taken, const struct diff *diff, enum difference_weight weight,
                              struct compared_run *replayed, const struct diff_options *options)
 {
     vec_each(event, &diff->differences)
         if (counts(&(*event)->difference, options) &&
             difference_weight_of((*event)->difference.weight) == weight)
-            vec_push(&outcome->differences, event_clone(*event));
-    if (outcome->differences.count)
-        qsort_r(outcome->differences.at, outcome->differences.count, sizeof(*outcome->differences.at),
-                compare_order, replayed);
+            vec_push(taken, event_clone(*event));
+    if (taken->count)
+        qsort_r(taken->at, taken->count, sizeof(*taken->at), compare_order, replayed);
 }
 
 /* ks-diff has at most one difference for a stream, whose name may go on with a remark in brackets. */
@@ -109,37 +108,51 @@ static void add_stream_difference(struct diff *diff, const char *name, const cha
              DIFFERENCE_WEIGHT_DIFFERS);
 }
 
-static void review_stream(struct diff *diff, const struct compared_run *recorded,
-                          const struct compared_run *replayed, enum line_channel channel)
+/* What decides how much a variation in the output means. */
+struct output_review {
+    const struct compared_run *recorded, *replayed;
+    bool order_may_vary;
+    bool is_altered; /* by --with or --env, which may then be its cause */
+};
+
+static enum difference_weight weigh_variation(const struct output_review *review,
+                                              enum output_variation variation)
 {
-    const struct exact_stream *before = &recorded->output.streams[channel];
-    const struct exact_stream *after = &replayed->output.streams[channel];
-    const char *name = exact_output_name(&recorded->output, channel);
+    if (variation == VARIES_IN_SCHEDULE && !review->order_may_vary)
+        return DIFFERENCE_WEIGHT_DIFFERS;
+    return variation > VARIES_IN_NOISE && review->is_altered ? DIFFERENCE_WEIGHT_UNDECIDED
+                                                             : DIFFERENCE_WEIGHT_SHOWN;
+}
+
+static void review_stream(struct diff *diff, const struct output_review *review, enum line_channel channel)
+{
+    const struct exact_stream *before = &review->recorded->output.streams[channel];
+    const struct exact_stream *after = &review->replayed->output.streams[channel];
+    const char *name = exact_output_name(&review->recorded->output, channel);
     struct difference_fields *found = find_stream_difference(diff, name);
     enum difference_weight weight = found ? difference_weight_of(found->weight) : DIFFERENCE_WEIGHT_NONE;
-    bool order_may_vary = recorded->is_concurrent || replayed->is_concurrent;
-    bool has_same_lines = exact_streams_have_same_lines(before, after);
 
-    if (exact_streams_are_identical(before, after) || (has_same_lines && order_may_vary))
-        weight = DIFFERENCE_WEIGHT_SHOWN;
-    else if (!order_may_vary && weight == DIFFERENCE_WEIGHT_SHOWN)
-        weight = DIFFERENCE_WEIGHT_DIFFERS; /* it is the same lines in another order */
-    else if (weight != DIFFERENCE_WEIGHT_DIFFERS && weight != DIFFERENCE_WEIGHT_UNDECIDED &&
-             !exact_streams_have_same_controls(before, after))
-        add_stream_difference(diff, name, "in carriage returns, terminal sequences or its last newline",
-                              before, after);
+    if (exact_streams_are_identical(before, after))
+        weight = DIFFERENCE_WEIGHT_NONE;
+    else if (exact_streams_have_same_lines(before, after))
+        weight = weigh_variation(review, VARIES_IN_SCHEDULE);
+    else if (weight == DIFFERENCE_WEIGHT_SHOWN)
+        weight = weigh_variation(review, diff->output_variations[channel]);
+
     if (found)
         found->weight = difference_weight_name(weight);
+    if ((!found || diff->output_variations[channel]) && !exact_streams_have_same_controls(before, after))
+        add_stream_difference(diff, name, "in carriage returns, terminal sequences or its last newline",
+                              before, after);
 }
 
 /* Without the whole output of both runs, their digests say nothing. */
-static void review_output(struct diff *diff, const struct compared_run *recorded,
-                          const struct compared_run *replayed)
+static void review_output(struct diff *diff, const struct output_review *review)
 {
     if (find_stream_difference(diff, DIFF_UNSEEN_NAME))
         return;
     for (enum line_channel channel = 0; channel < LINE_CHANNEL_COUNT; channel++)
-        review_stream(diff, recorded, replayed, channel);
+        review_stream(diff, review, channel);
 }
 
 static enum end_reason end_reason_in(const struct compared_run *run)
@@ -194,8 +207,16 @@ static void explain_gaps(struct outcome *outcome)
     outcome->differences = others;
 }
 
+static bool has_telling_variation(const struct diff *diff)
+{
+    for (size_t i = 0; i < LENGTH(diff->output_variations); i++)
+        if (diff->output_variations[i] > VARIES_IN_NOISE)
+            return true;
+    return false;
+}
+
 static void decide(struct outcome *outcome, const struct compared_run *recorded,
-                   struct compared_run *replayed, const struct replay_plan *plan,
+                   struct compared_run *replayed, const struct replay_attempt *attempt,
                    const struct diff_options *options)
 {
     AUTO(diff) struct diff diff = {.timed = true};
@@ -210,24 +231,33 @@ static void decide(struct outcome *outcome, const struct compared_run *recorded,
         buf_printf(&outcome->headline, "; in the recording: %s", buf_text(&before));
 
     outcome->kind = OUTCOME_UNKNOWN;
-    const char *reason = obstacle(recorded, replayed, plan);
+    const char *reason = obstacle(recorded, replayed, attempt->plan);
     if (reason) {
         strings_add(&outcome->notes, reason);
         return;
     }
 
+    struct output_review review = {.recorded = recorded,
+                                   .replayed = replayed,
+                                   .order_may_vary = recorded->is_concurrent || replayed->is_concurrent,
+                                   .is_altered = likely_causes_include_user(attempt)};
     diff_runs(recorded->outline, replayed->outline, options, &diff);
-    review_output(&diff, recorded, replayed);
-    take_differences(outcome, &diff, DIFFERENCE_WEIGHT_DIFFERS, replayed, options);
+    review_output(&diff, &review);
+    take_differences(&outcome->differences, &diff, DIFFERENCE_WEIGHT_DIFFERS, replayed, options);
     if (outcome->differences.count || !ends_alike) {
         outcome->kind = OUTCOME_DIVERGED;
         return;
     }
 
-    take_differences(outcome, &diff, DIFFERENCE_WEIGHT_UNDECIDED, replayed, options);
-    if (!outcome->differences.count)
-        outcome->kind = OUTCOME_REPRODUCED;
+    take_differences(&outcome->differences, &diff, DIFFERENCE_WEIGHT_UNDECIDED, replayed, options);
+    bool is_decided = !outcome->differences.count;
     explain_gaps(outcome);
+    if (is_decided) {
+        outcome->kind = OUTCOME_REPRODUCED;
+        take_differences(&outcome->set_aside, &diff, DIFFERENCE_WEIGHT_SHOWN, replayed, options);
+    } else if (review.is_altered && has_telling_variation(&diff)) {
+        strings_add(&outcome->notes, "such a difference can arise by itself, or come from --with or --env");
+    }
 }
 
 int outcome_find(struct outcome *outcome, const struct compared_run *recorded,
@@ -238,7 +268,7 @@ int outcome_find(struct outcome *outcome, const struct compared_run *recorded,
     if (compared_run_read(&replayed, path, options, NULL) < 0)
         return -1;
 
-    decide(outcome, recorded, &replayed, attempt->plan, options);
+    decide(outcome, recorded, &replayed, attempt, options);
     if (outcome->kind == OUTCOME_DIVERGED)
         likely_causes_find(recorded, attempt,
                            outcome->differences.count ? &outcome->differences.at[0]->difference : NULL,
@@ -274,6 +304,17 @@ static void add_difference(struct buf *out, const char *label, const struct diff
     add_line(out, "    replayed: ", *difference->after ? difference->after : absent);
 }
 
+/* Of files and commands, ks-diff gives an example, and has the reason as the name. */
+static void add_set_aside(struct buf *out, const struct difference_fields *difference)
+{
+    AUTO_FREE char *summary = xprintf("%s %s", difference->after, difference->name);
+
+    if (streq(difference->category, "output"))
+        add_difference(out, "set aside: ", difference);
+    else
+        add_line(out, "set aside: ", summary);
+}
+
 void outcome_text(struct buf *out, const struct outcome *outcome, const char *tally, bool colour)
 {
     static const struct {
@@ -291,15 +332,17 @@ void outcome_text(struct buf *out, const struct outcome *outcome, const char *ta
                outcome->headline.data);
 
     if (count)
-        add_difference(out, diverged ? "first difference: " : "cannot compare ",
+        add_difference(out, diverged ? "first difference: " : "cannot judge ",
                        &outcome->differences.at[0]->difference);
     for (size_t i = 0; i < MIN(outcome->causes.count, SHOWN_CAUSE_LIMIT); i++)
         add_line(out, i ? "or: " : "likely cause: ", outcome->causes.at[i]);
     for (size_t i = 1; i < MIN(count, shown); i++)
-        add_difference(out, diverged ? "then: " : "cannot compare ", &outcome->differences.at[i]->difference);
+        add_difference(out, diverged ? "then: " : "cannot judge ", &outcome->differences.at[i]->difference);
     if (count > shown)
         buf_printf(out, "    and %zu more; ks-diff lists them all for the evidence that -o keeps\n",
                    count - shown);
+    vec_each(event, &outcome->set_aside)
+        add_set_aside(out, &(*event)->difference);
     vec_each(note, &outcome->notes)
         add_line(out, "", *note);
 }
@@ -308,6 +351,7 @@ void outcome_cleanup(struct outcome *outcome)
 {
     buf_cleanup(&outcome->headline);
     events_cleanup(&outcome->differences);
+    events_cleanup(&outcome->set_aside);
     strings_cleanup(&outcome->causes);
     strings_cleanup(&outcome->notes);
 }

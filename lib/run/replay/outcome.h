@@ -15,6 +15,7 @@ struct outcome {
     enum outcome_kind kind;
     struct buf headline; /* such as "exit 0; the recorded run: exit 2" */
     events differences;  /* those that decide it, the earliest first */
+    events set_aside;    /* in a replay that has reproduced */
     strings causes, notes;
 };
 

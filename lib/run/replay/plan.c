@@ -82,6 +82,7 @@ int replay_plan_add_fix(struct replay_plan *plan, const char *argument)
     AUTO_FREE char *path = xmemdup(argument, (size_t)(equals - argument));
     AUTO_FREE char *source = starts_with(equals + 1, "~/") ? xprintf("%s%s", getenv("HOME") ?: "", equals + 2)
                                                            : xstrdup(equals + 1);
+    AUTO(buf) struct buf resolved = {0};
     struct stat status;
     if (stat(source, &status) < 0)
         return fail_errno("--with: %s", source);
@@ -89,6 +90,10 @@ int replay_plan_add_fix(struct replay_plan *plan, const char *argument)
         return add_file(plan, path, source, S_ISREG(status.st_mode) ? status.st_mode : 0644) < 0
                    ? fail_in("--with")
                    : 0;
+
+    const struct pack_file *original = pack_find(plan->pack, path, &resolved);
+    if (original && original->kind == FILE_KIND_FILE)
+        return fail("--with: %s is a file in the recording, and %s is a directory", path, source);
 
     /* Links inside the directory are not followed: the command is to get only what was named. */
     FTS *walk = fts_open((char *[]){source, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);

@@ -18,6 +18,7 @@
 #include "evidence/stream/writer.h"
 #include "run/jail/confine.h"
 #include "run/pack/pack_scratch.h"
+#include "run/pack/secret_screen.h"
 #include "run/pipeline/run.h"
 
 #define CAPABILITY(name) (UINT64_C(1) << (name))
@@ -148,6 +149,16 @@ static struct run_options options_of(struct sandbox *sandbox)
     return options;
 }
 
+/* --with and --env may have supplied secrets, and the new pack is as likely to be passed on as the old. */
+static struct secret_screen *screen_like_recording(const struct replay_plan *plan)
+{
+    struct secret_screen *screen = secret_screen_new(&(struct screen_options){0},
+                                                     plan->pack->start->pack.directory, plan->environment.at);
+
+    secret_screen_follow(screen, plan->pack);
+    return screen;
+}
+
 static int record(struct sandbox *sandbox, struct pid_steering steering)
 {
     const struct replay_plan *plan = sandbox->plan;
@@ -165,6 +176,9 @@ static int record(struct sandbox *sandbox, struct pid_steering steering)
     sigprocmask(SIG_SETMASK, &mask, NULL);
     replace_environment(plan);
 
+    AUTO(secret_screen) struct secret_screen *screen =
+        plan->keeps_contents ? screen_like_recording(plan) : NULL;
+    sandbox->setup.screen = screen ? secret_screen_of_files(screen) : NULL;
     guide.debugged = plan->debugged;
     guide.debugger = sandbox->debugger;
     sandbox->setup.guide = &guide;

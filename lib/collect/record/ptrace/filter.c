@@ -122,6 +122,19 @@ static int pass_if(scmp_filter_ctx filter, int number, unsigned argument, uint32
     return seccomp_rule_add_exact_array(filter, SCMP_ACT_ALLOW, number, 1, &comparison);
 }
 
+/* The same for the flags of mmap, unless a pack needs the call. */
+static int pass_mapping(scmp_filter_ctx filter, int number, const struct call_plan *plan, uint32_t mask,
+                        uint32_t value)
+{
+    const struct scmp_arg_cmp comparisons[] = {
+        {.arg = ARG4 - ARG1, .op = SCMP_CMP_MASKED_EQ, .datum_a = mask, .datum_b = value},
+        {.arg = ARG2 - ARG1, .op = SCMP_CMP_LT, .datum_a = PACK_LARGE_MAPPING},
+    };
+
+    return seccomp_rule_add_exact_array(filter, SCMP_ACT_ALLOW, number,
+                                        plan->pack.action == PACK_MMAP ? 2 : 1, comparisons);
+}
+
 /* For a call with STOP_SOMETIMES. Returns 0 or a negative errno, as libseccomp does. */
 static int pass_harmless_uses(scmp_filter_ctx filter, int number, const struct call_plan *plan)
 {
@@ -138,8 +151,8 @@ static int pass_harmless_uses(scmp_filter_ctx filter, int number, const struct c
     case ACTION_MPROTECT:
         return pass_if(filter, number, ARG3, PROT_WRITE, 0);
     case ACTION_MMAP:
-        error = pass_if(filter, number, ARG4, MAP_SHARED, 0);
-        return error ?: pass_if(filter, number, ARG4, MAP_ANONYMOUS, MAP_ANONYMOUS);
+        error = pass_mapping(filter, number, plan, MAP_SHARED, 0);
+        return error ?: pass_mapping(filter, number, plan, MAP_ANONYMOUS, MAP_ANONYMOUS);
     default: /* ACTION_FCNTL */
         for (size_t i = 0; i < LENGTH(queries_and_locks) && !error; i++)
             error = pass_if(filter, number, ARG2, UINT32_MAX, queries_and_locks[i]);

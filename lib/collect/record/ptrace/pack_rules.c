@@ -16,8 +16,9 @@ static const struct {
     {"listxattr", {.action = PACK_LOOK, .argument = ARG1}},
     {"llistxattr", {.action = PACK_LOOK, .argument = ARG1}},
     {"inotify_add_watch", {.action = PACK_LOOK, .argument = ARG2}},
-    {"bind", {.action = PACK_SOCKET_PATH}},
-    {"connect", {.action = PACK_SOCKET_PATH}},
+    {"bind", {.action = PACK_BIND}},
+    {"connect", {.action = PACK_CONNECT}},
+    {"mmap", {.action = PACK_MMAP}},
     {"getdents64", {.action = PACK_LISTING}},
 
     {"time", {.action = PACK_TIME}},

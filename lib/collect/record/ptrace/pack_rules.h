@@ -1,15 +1,21 @@
 /* What a pack needs of each system call. */
 #pragma once
 
+#include "base/units.h"
 #include "collect/record/tracker/syscalls.h"
+
+/* The size of a huge page. */
+#define PACK_LARGE_MAPPING (2 * MIB)
 
 enum pack_action {
     PACK_NOTHING,
-    PACK_PATHS,       /* walk the paths that the call's rule names */
-    PACK_LOOK,        /* walk the path in `argument`, for a call whose rule has none */
-    PACK_ENTER,       /* chdir */
-    PACK_SOCKET_PATH, /* bind and connect */
-    PACK_LISTING,     /* getdents64 */
+    PACK_PATHS, /* walk the paths that the call's rule names */
+    PACK_LOOK,  /* walk the path in `argument`, for a call whose rule has none */
+    PACK_ENTER, /* chdir */
+    PACK_CONNECT,
+    PACK_BIND,
+    PACK_MMAP,    /* it matters from PACK_LARGE_MAPPING bytes on */
+    PACK_LISTING, /* getdents64 */
     PACK_TIME,
     PACK_GETTIMEOFDAY,
     PACK_CLOCK_GETTIME,

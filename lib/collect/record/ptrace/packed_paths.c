@@ -205,7 +205,7 @@ void packed_paths_entered(struct tracer *tracer, struct traced_task *task, const
 
     if (rule->action == PACK_PATHS) {
         walk_operands(tracer, task);
-    } else if (rule->action == PACK_SOCKET_PATH) {
+    } else if (rule->action == PACK_BIND || rule->action == PACK_CONNECT) {
         walk_socket_path(tracer, task);
     } else if (rule->action == PACK_LISTING && !tracer->serves_fuse) {
         path_walk_listing(tracer->packing->tree, task->tid, (int)task->call.values[ARG1]);

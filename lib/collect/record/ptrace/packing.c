@@ -17,6 +17,7 @@
 #include "collect/pack/tree_index.h"
 #include "collect/record/ptrace/descriptors.h"
 #include "collect/record/ptrace/packed_paths.h"
+#include "collect/record/ptrace/packed_places.h"
 #include "collect/record/ptrace/packed_status.h"
 #include "collect/record/ptrace/packed_values.h"
 #include "collect/record/ptrace/tasks.h"
@@ -240,8 +241,9 @@ void packing_call_entered(struct tracer *tracer, struct traced_task *task)
                     "the run made namespaces or mounts, which a replay does not allow");
 
     packed_paths_entered(tracer, task, &plan->pack);
-    task->call.packing_awaits |=
-        packed_values_entered(tracer, task, &plan->pack) || plan->pack.status || plan->pack.changes_owner;
+    task->call.packing_awaits |= packed_values_entered(tracer, task, &plan->pack) ||
+                                 packed_places_entered(tracer, task, &plan->pack) || plan->pack.status ||
+                                 plan->pack.changes_owner;
 
     /* What only the pack could not read is no blind spot of the evidence. */
     task->call.denied = was_denied;
@@ -253,6 +255,7 @@ void packing_call_returned(struct tracer *tracer, struct traced_task *task, int6
     bool was_denied = task->call.denied;
 
     packed_values_returned(tracer, task, &plan->pack, result);
+    packed_places_returned(tracer, task, &plan->pack, result);
     packed_status_returned(tracer->packing, task, &plan->pack, result);
     end_clone(tracer, task);
     task->call.denied = was_denied;
@@ -282,6 +285,7 @@ void packing_finish(struct tracer *tracer)
     shown_files_cleanup(&packing->shown_files);
     map_cleanup(&packing->inherited);
     pids_cleanup(&packing->waiting_to_clone);
+    set_cleanup(&packing->given_ports);
     buf_cleanup(&packing->outcome.live);
     buf_cleanup(&packing->scratch);
     free(TAKE(tracer->packing));

@@ -20,6 +20,7 @@ struct packing {
     struct pid_steering steering;
     pid_t cloning;
     pids waiting_to_clone;
+    struct map given_ports; /* the set of those (uint64_t) that a replay has asked for */
 };
 
 /* `command` is held before its exec. */
