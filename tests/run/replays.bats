@@ -385,7 +385,8 @@ END
     pack -- sh -c 'echo recorded; sleep 0'
     open_terminal
     type_line 'stty -g >modes; ks-replay --shell ../run.ksb' '^replay:.*project[$#]'
-    type_line 'rerun; echo "asleep $LINES"; sleep 600' '^asleep 31'
+    # The job itself prints the line. bash would swallow a Ctrl-C that came before the job had the terminal.
+    type_line 'rerun; (echo "asleep $LINES"; exec sleep 600)' '^asleep 31'
     terminal send-keys C-c
     type_line 'exit 7' '^\[2:7\]'
     type_line 'stty -g | cmp - modes' '^\[3:0\]'
