@@ -434,7 +434,9 @@ END
 @test "what is set aside as noise is shown" {
     enter_project
     printf 'goroutine 7 [running]:\nFiles=1, Tests=1,  0 wallclock secs ( 0.03 usr  0.00 sys +  0.05 cusr  0.00 csys =  0.08 CPU)\n' >log
+    echo 'Subprocess aborted***Exception:   0.00 sec' >>log
     printf 'goroutine 19 [running]:\nFiles=1, Tests=1,  1 wallclock secs ( 0.02 usr  0.01 sys +  0.07 cusr  0.02 csys =  0.12 CPU)\n' >../other
+    echo 'Subprocess aborted***Exception:   0.01 sec' >>../other
     pack -- cat log
     run -0 ks-replay --quiet --with log=../other ../run.ksb
     contains "$output" 'set aside: stdout (only in noise)'
@@ -446,6 +448,45 @@ END
     pack -- sh -c 'date "+%F %T" >stamp'
     run -0 ks-replay --env TZ=XXX-9 ../run.ksb
     contains "$output" 'set aside: stamp (only in times'
+}
+
+@test "birth times are those of the recording, and a listing has the inode numbers that stat gives" {
+    enter_project
+    echo text >old
+    touch -d 2020-01-01 old
+    pack -- sh -c 'stat -c %w old; : >new; /usr/bin/python3 -S -c "
+import os
+print([entry.inode() == os.lstat(entry.name).st_ino for entry in os.scandir()])"'
+    contains "$(cat ../recorded)" '[True, True]'
+    repeats
+}
+
+@test "root's files seem to have the owners that it gives them, and a change of user is named" {
+    needs_root
+    enter_project
+    echo text >file
+    pack -- sh -c 'install -o 12 -g 34 file a; cp -p a b; chgrp 56 b; ln -s a c; chown -h 78 c; chown 0 a
+        setpriv --clear-groups stat -c %u:%g a b c file'
+    same "$(xargs <../recorded)" '0:34 12:56 78:0 0:0'
+    repeats
+
+    pack -- setpriv --reuid 12 true
+    run -1 ks-replay ../run.ksb
+    contains "$output" 'likely cause: the run changed to another user or group'
+}
+
+@test "leaked descriptors keep their numbers taken" {
+    enter_project
+    pack -- /usr/bin/python3 -S -c 'import os; print([os.dup(0) for _ in range(30)])' 5</dev/null 12</dev/null 16</dev/null 17</dev/null
+    contains "$(cat ../recorded)" ' 15, 18,'
+    repeats
+}
+
+@test "a mount that failed is no gap" {
+    enter_project
+    pack -- chroot missing
+    lacks "$(cat ../warnings)" 'a replay may diverge'
+    repeats
 }
 
 @test "the ports that the kernel chose are repeated" {

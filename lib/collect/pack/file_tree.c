@@ -54,8 +54,8 @@ void file_tree_give_back_rights(struct file_tree *tree)
 bool file_tree_stat(struct file_tree *tree, const char *live, struct statx *status)
 {
     file_tree_take_rights(tree);
-    return statx(AT_FDCWD, live, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_BASIC_STATS | STATX_MNT_ID,
-                 status) == 0;
+    return statx(AT_FDCWD, live, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+                 STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, status) == 0;
 }
 
 enum file_kind file_tree_kind_of(const struct statx *status)
@@ -98,6 +98,8 @@ static struct shown_attributes attributes_of(const struct file_tree *tree, struc
                                      .blocks = status.stx_blocks,
                                      .size = status.stx_size,
                                      .ctime = statx_time(status.stx_ctime),
+                                     .btime = statx_time(status.stx_btime),
+                                     .has_btime = status.stx_mask & STATX_BTIME,
                                      .uid = status.stx_uid,
                                      .gid = status.stx_gid,
                                      .links = status.stx_nlink,

@@ -44,7 +44,7 @@ static bool parse(struct bytes entries, directory_entrys *names)
     return true;
 }
 
-static bool reorder(struct buf *entries, const directory_entrys *names, struct bytes keys)
+static void reorder(struct buf *entries, const directory_entrys *names, struct bytes keys)
 {
     const size_t position = offsetof(struct dirent64, d_off);
     AUTO(buf) struct buf ordered = {0};
@@ -67,19 +67,17 @@ static bool reorder(struct buf *entries, const directory_entrys *names, struct b
     }
     map_clear(&by_key, NULL);
 
-    if (count < names->count || !ordered.data)
-        return false;
-    memcpy(entries->data, ordered.data, ordered.size);
-    return true;
+    if (count == names->count && ordered.data)
+        memcpy(entries->data, ordered.data, ordered.size);
 }
 
-bool listing_order_repeat(struct readings *readings, struct live_thread *thread, struct buf *entries)
+void listing_order_repeat(struct readings *readings, struct live_thread *thread, struct buf *entries)
 {
     AUTO(directory_entrys) directory_entrys names = {0};
     AUTO(buf) struct buf keys = {0};
     uint32_t sum = 0;
     if (!parse(buf_bytes(entries), &names) || names.count <= EMPTY_COUNT)
-        return false;
+        return;
 
     vec_each(name, &names) {
         buf_add(&keys, &name->key, sizeof(name->key));
@@ -87,6 +85,22 @@ bool listing_order_repeat(struct readings *readings, struct live_thread *thread,
     }
 
     struct bytes shown = readings_data(readings, thread, READING_SOURCE_LISTING, sum, buf_bytes(&keys));
-    return shown.size == keys.size && !bytes_equal(shown, buf_bytes(&keys)) &&
-           reorder(entries, &names, shown);
+    if (shown.size == keys.size && !bytes_equal(shown, buf_bytes(&keys)))
+        reorder(entries, &names, shown);
+}
+
+void listing_show_inodes(const struct shown_files *files, struct buf *entries)
+{
+    AUTO(directory_entrys) directory_entrys names = {0};
+    if (!parse(buf_bytes(entries), &names))
+        return;
+
+    vec_each(name, &names) {
+        char *field = entries->data + name->offset + offsetof(struct dirent64, d_ino);
+        uint64_t inode;
+
+        memcpy(&inode, field, sizeof(inode));
+        inode = shown_files_inode(files, inode);
+        memcpy(field, &inode, sizeof(inode));
+    }
 }

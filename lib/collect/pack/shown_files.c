@@ -15,6 +15,7 @@
 #define DUPLICATE_SHIFT 32
 #define BLOCK_SIZE 4096
 #define SECTOR_SIZE 512
+#define UNCHANGED_ID UINT32_MAX
 
 struct shown_file {
     const struct pack_file_fields *recorded;
@@ -24,6 +25,10 @@ struct shown_file {
     int64_t ctime, mtime;
     mode_t mode;
     uint32_t links;
+};
+
+struct shown_owner {
+    uint32_t uid, gid; /* or UNCHANGED_ID */
 };
 
 static struct statx_timestamp timestamp_of(int64_t time)
@@ -65,6 +70,31 @@ void shown_files_init(struct shown_files *files, const struct pack *pack)
 void shown_files_cleanup(struct shown_files *files)
 {
     map_cleanup(&files->originals);
+    map_cleanup(&files->owners);
+}
+
+void shown_files_set_owner(struct shown_files *files, uint64_t inode, uint32_t uid, uint32_t gid)
+{
+    bool is_first = !map_get(&files->owners, KEY(inode));
+    struct shown_owner *owner = map_make(&files->owners, KEY(inode), sizeof(*owner));
+
+    if (is_first || uid != UNCHANGED_ID)
+        owner->uid = uid;
+    if (is_first || gid != UNCHANGED_ID)
+        owner->gid = gid;
+}
+
+uint64_t shown_files_inode(const struct shown_files *files, uint64_t inode)
+{
+    const struct shown_file *file = map_get(&files->originals, KEY(inode));
+
+    return file ? file->inode : inode | NEW_FILE_BIT;
+}
+
+static void edit_birth(struct statx *status, bool is_known, struct statx_timestamp time)
+{
+    status->stx_mask = is_known ? status->stx_mask | STATX_BTIME : status->stx_mask & ~STATX_BTIME;
+    status->stx_btime = is_known ? time : (struct statx_timestamp){0};
 }
 
 /* On ext4 and its like, a new directory takes one block. */
@@ -72,7 +102,7 @@ static void edit_new_file(const struct shown_files *files, struct statx *status)
 {
     uint64_t usual_size = files->directory->fields->size;
 
-    status->stx_ino |= NEW_FILE_BIT;
+    edit_birth(status, files->directory->fields->has_btime, status->stx_mtime);
     if (S_ISDIR(status->stx_mode) && usual_size && usual_size % BLOCK_SIZE == 0) {
         status->stx_size = BLOCK_SIZE;
         status->stx_blocks = BLOCK_SIZE / SECTOR_SIZE;
@@ -84,7 +114,8 @@ static void edit_original(const struct shown_file *file, bool is_unchanged, stru
     const struct pack_file_fields *recorded = file->recorded;
     bool is_directory = S_ISDIR(status->stx_mode);
 
-    status->stx_ino = file->inode;
+    /* cargo knows its compiler by this. */
+    edit_birth(status, recorded->has_btime, timestamp_of(recorded->btime));
     status->stx_uid = (uint32_t)recorded->uid;
     status->stx_gid = (uint32_t)recorded->gid;
 
@@ -121,7 +152,6 @@ void shown_files_edit_statx(const struct shown_files *files, const struct shown_
     if (!is_unchanged && shown_clock_has_stamped(clock, mtime))
         status->stx_mtime = timestamp_of(shown_clock_convert(clock, mtime));
     status->stx_ctime = status->stx_mtime;
-    status->stx_btime = status->stx_mtime;
     if (shown_clock_has_stamped(clock, statx_time(status->stx_atime)))
         status->stx_atime = status->stx_mtime;
 
@@ -129,6 +159,13 @@ void shown_files_edit_statx(const struct shown_files *files, const struct shown_
         edit_original(file, is_unchanged, status);
     else
         edit_new_file(files, status);
+    status->stx_ino = shown_files_inode(files, inode);
+
+    const struct shown_owner *owner = map_get(&files->owners, KEY(inode));
+    if (owner && owner->uid != UNCHANGED_ID)
+        status->stx_uid = owner->uid;
+    if (owner && owner->gid != UNCHANGED_ID)
+        status->stx_gid = owner->gid;
 }
 
 static struct statx_timestamp timestamp_from(struct timespec time)

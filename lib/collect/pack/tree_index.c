@@ -48,6 +48,8 @@ static void emit_originals(struct file_tree *tree, struct tree_node *node, struc
                       .gid = file->shown.gid,
                       .inode = file->shown.inode,
                       .ctime = file->shown.ctime,
+                      .btime = file->shown.btime,
+                      .has_btime = file->shown.has_btime,
                       .links = file->shown.links,
                       .blocks = file->shown.blocks},
     };

@@ -239,7 +239,7 @@ static bool stands_apart(struct bytes line, size_t start, size_t end)
 }
 
 static const char *const measuring[] = {"time", "took", "elapsed", "duration", NULL};
-static const char *const leading[] = {"in", "after", NULL};
+static const char *const leading[] = {"in", "after", "exception" /* of ctest */, NULL};
 
 static bool has_text_at(struct bytes line, size_t at, const char *text)
 {

@@ -23,6 +23,8 @@
 /* What the events of the index take in memory. */
 #define PACK_INDEX_LIMIT GIB
 
+/* pack_process has a bit for each inherited descriptor below this. */
+#define PACK_DESCRIPTOR_LIMIT 64
 #define PACK_SEED_SIZE 16
 /* A time must stay far from overflow when another is added to it or subtracted. This is in the year 2116. */
 #define PACK_LATEST_TIME (INT64_MAX / 2)

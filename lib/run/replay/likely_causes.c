@@ -158,6 +158,7 @@ static void add_gaps(struct cause_search *search, const struct pack *pack, bool 
 static void add_major_gaps(struct cause_search *search)
 {
     add_gaps(search, search->recorded, false);
+    add_gaps(search, search->replayed, false);
 }
 
 static void add_minor_gaps(struct cause_search *search)
@@ -227,7 +228,8 @@ void likely_causes_find(const struct compared_run *recorded, const struct replay
     /* These are guesses, and need not be made beside something that is known to be different. */
     if (!has_fix && first && streq(first->category, "output") && differs_only_in_numbers(first))
         add_cause(&search, "only numbers differ, and elapsed time and the figures in /proc are not repeated");
-    if (!has_fix && first && streq(first->category, "change") && *first->before && *first->after)
+    if (!has_fix && first && streq(first->category, "change") && strstr(first->before, "sha256") &&
+        strstr(first->after, "sha256"))
         strings_add(causes, "the file may have timings in it, as a test report does; -o and ks-diff show its "
                             "lines, and --ignore sets it aside");
     if (!has_fix)

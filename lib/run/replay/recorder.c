@@ -8,6 +8,7 @@
  */
 #include "run/replay/recorder.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -57,6 +58,29 @@ static void restore_limits(const struct pack *pack)
     }
 }
 
+static bool was_inherited(const struct pack *pack, int fd)
+{
+    return pack->process->pack_process.descriptors >> fd & 1;
+}
+
+/* Keeps the pipeline's own descriptors off the numbers that the command is to inherit. */
+static void reserve_descriptors(const struct pack *pack)
+{
+    for (int fd = STDERR_FILENO + 1; fd < PACK_DESCRIPTOR_LIMIT; fd++)
+        if (was_inherited(pack, fd) && fcntl(fd, F_GETFD) < 0)
+            dup3(STDIN_FILENO, fd, O_CLOEXEC);
+}
+
+/* With these numbers taken, the command's own descriptors get those that they had. */
+static void fill_descriptors(const struct pack *pack)
+{
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    for (int fd = STDERR_FILENO + 1; fd < PACK_DESCRIPTOR_LIMIT; fd++)
+        if (was_inherited(pack, fd))
+            dup2(null, fd);
+}
+
 /* Runs in the command before its exec. */
 static int prepare_command(const void *context)
 {
@@ -68,6 +92,7 @@ static int prepare_command(const void *context)
         signal(number, process->ignored_signals >> (number - 1) & 1 ? SIG_IGN : SIG_DFL);
     umask((mode_t)process->umask);
     pack_fix_addresses(NULL);
+    fill_descriptors(pack);
 
     if (confine_files_to_root() < 0 ||
         confine_privileges(pack->start->pack.uid == 0 ? ROOT_CAPABILITIES : 0) < 0 ||
@@ -175,6 +200,7 @@ static int record(struct sandbox *sandbox, struct pid_steering steering)
     sigset_t mask = recorded_mask(plan->pack);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     replace_environment(plan);
+    reserve_descriptors(plan->pack);
 
     AUTO(secret_screen) struct secret_screen *screen =
         plan->keeps_contents ? screen_like_recording(plan) : NULL;

@@ -33,6 +33,13 @@ static const struct {
     {"getgroups", {.action = PACK_GROUPS}},
     {"io_uring_setup", {.action = PACK_REFUSE}},
 
+    {"setuid", {.action = PACK_SET_ID}},
+    {"setgid", {.action = PACK_SET_ID}},
+    {"setreuid", {.action = PACK_SET_ID}},
+    {"setregid", {.action = PACK_SET_ID}},
+    {"setresuid", {.action = PACK_SET_ID}},
+    {"setresgid", {.action = PACK_SET_ID}},
+    {"setgroups", {.action = PACK_SET_GROUPS}},
     {"futex", {.action = PACK_FUTEX, .argument = ARG4}},
     {"futex_waitv", {.action = PACK_DEADLINE, .argument = ARG4}},
     {"clock_nanosleep", {.action = PACK_DEADLINE, .argument = ARG3, .flags = ARG2}},
@@ -54,7 +61,7 @@ static struct pack_rule find_rule(unsigned index, bool replays)
 
     /* A replay runs no 32-bit program, but what one has opened still belongs in the pack. */
     for (size_t i = 0; name && index < FIRST_COMPAT_RULE && i < LENGTH(rules); i++) {
-        bool only_in_replay = rules[i].rule.action == PACK_FUTEX || rules[i].rule.action == PACK_DEADLINE;
+        bool only_in_replay = rules[i].rule.action >= PACK_FIRST_OF_REPLAYS;
 
         if (streq(rules[i].name, name) && (replays || !only_in_replay))
             return rules[i].rule;
@@ -75,7 +82,8 @@ struct pack_rule pack_rule_of(unsigned index, bool replays)
         if (streq(statuses[i].name, name))
             rule.status = statuses[i].argument;
     rule.is_statx = streq(name, "statx");
-    rule.changes_owner = strstr(name, "chown") != NULL;
+    if (strstr(name, "chown"))
+        rule.owner = streq(name, "fchownat") ? ARG3 : ARG2;
     return rule;
 }
 

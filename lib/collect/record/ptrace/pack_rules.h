@@ -24,10 +24,16 @@ enum pack_action {
     PACK_UNAME,
     PACK_AFFINITY,
     PACK_GROUPS,
-    PACK_REFUSE,   /* it would hide the files that the command uses, and programs do without it */
+    PACK_REFUSE, /* it would hide the files that the command uses, and programs do without it */
+
+    /* Only a replay has these. */
+    PACK_SET_ID, /* setuid and the like */
+    PACK_SET_GROUPS,
     PACK_FUTEX,    /* PACK_DEADLINE, for some of its operations */
-    PACK_DEADLINE, /* in a replay, `argument` points to a time that may be by the command's clock */
+    PACK_DEADLINE, /* `argument` points to a time that may be by the command's clock */
 };
+
+#define PACK_FIRST_OF_REPLAYS PACK_SET_ID
 
 struct pack_rule {
     enum pack_action action;
@@ -37,7 +43,8 @@ struct pack_rule {
 
     /* Only in a replay, and besides the action. */
     uint8_t status; /* the argument that points to a struct stat or, with `is_statx`, a struct statx */
-    bool is_statx, changes_owner;
+    bool is_statx;
+    uint8_t owner; /* of a chown, the argument with the user; the group is in the next */
 };
 
 /* `index` is that of the call's rule. */

@@ -32,8 +32,9 @@ static void note_descriptor(struct tracer *tracer, const struct traced_task *tas
 
     if (inherited && file_status_read(tracer->proc, descriptor_link(task, fd).text, 0, &status) &&
         file_status_same(inherited, &status))
-        journal_gap(tracer->packing->journal, false,
-                    "the command used descriptor %d, which it had inherited and a replay lacks", fd);
+        journal_gap(
+            tracer->packing->journal, false,
+            "the command used descriptor %d, which it had inherited and which is /dev/null in a replay", fd);
 }
 
 static void note_descriptors(struct tracer *tracer, const struct traced_task *task)

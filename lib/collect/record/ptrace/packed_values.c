@@ -266,14 +266,23 @@ static void repeat_read(struct tracer *tracer, struct traced_task *task, size_t 
     free(spans.at);
 }
 
-static void repeat_listing(struct packing *packing, struct traced_task *task, size_t size)
+static void repeat_listing(struct tracer *tracer, struct traced_task *task, size_t size)
 {
+    struct packing *packing = tracer->packing;
     struct buf *entries = &packing->scratch;
+    struct stat directory;
 
     entries->size = 0;
-    if (size <= LISTING_SIZE_LIMIT && memory_append(task, task->call.values[ARG2], size, entries) &&
-        listing_order_repeat(&packing->readings, task->packed, entries))
-        memory_write(task, task->call.values[ARG2], buf_bytes(entries));
+    if (size > LISTING_SIZE_LIMIT || !memory_append(task, task->call.values[ARG2], size, entries))
+        return;
+    listing_order_repeat(&packing->readings, task->packed, entries);
+    if (!packing->setup->guide)
+        return;
+
+    if (fstatat(tracer->proc, descriptor_link(task, (int)task->call.values[ARG1]).text, &directory, 0) == 0 &&
+        directory.st_dev == packing->shown_files.device)
+        listing_show_inodes(&packing->shown_files, entries);
+    memory_write(task, task->call.values[ARG2], buf_bytes(entries));
 }
 
 static void repeat_affinity(struct packing *packing, struct traced_task *task, size_t size)
@@ -322,7 +331,7 @@ void packed_values_returned(struct tracer *tracer, struct traced_task *task, con
     else if (rule->action == PACK_READ && result > 0)
         repeat_read(tracer, task, (size_t)result);
     else if (rule->action == PACK_LISTING && result > 0)
-        repeat_listing(tracer->packing, task, (size_t)result);
+        repeat_listing(tracer, task, (size_t)result);
     else if (rule->action == PACK_GROUPS)
         repeat_groups(tracer->packing, task, (int32_t)result);
     else if (rule->action == PACK_AFFINITY && result > 0)

@@ -28,6 +28,7 @@
 #define TTY_MAJOR 4
 #define FIRST_PTY_MAJOR 136
 #define LAST_PTY_MAJOR 143
+#define MOUNTS_GAP "the run made namespaces or mounts, which a replay does not allow"
 
 struct packing *packing_new(const struct pack_setup *setup, struct traced_task *command)
 {
@@ -89,6 +90,25 @@ static void ban_screened_input(struct packing *packing, const struct traced_task
     }
 }
 
+/* Those that will outlast the exec decide the numbers of the command's own. */
+static uint64_t inherited_descriptors(const struct traced_task *task)
+{
+    AUTO(pids) pids fds = {0};
+    uint64_t mask = 0;
+
+    descriptors_list(task, &fds);
+    vec_each(fd, &fds) {
+        AUTO_FREE char *name = xprintf("fdinfo/%d", *fd);
+        AUTO(buf) struct buf info = {0};
+
+        process_read(task->tid, name, &info);
+        if (*fd > STDERR_FILENO && *fd < PACK_DESCRIPTOR_LIMIT && info.size &&
+            !(status_number(buf_text(&info), "flags:", 8) & O_CLOEXEC))
+            mask |= UINT64_C(1) << *fd;
+    }
+    return mask;
+}
+
 static void describe_process(struct tracer *tracer, struct traced_task *task)
 {
     struct packing *packing = tracer->packing;
@@ -103,6 +123,7 @@ static void describe_process(struct tracer *tracer, struct traced_task *task)
                          .umask = status_number(status.data, "\nUmask:", 8),
                          .ignored_signals = status_number(status.data, "\nSigIgn:", 16),
                          .blocked_signals = status_number(status.data, "\nSigBlk:", 16),
+                         .descriptors = inherited_descriptors(task),
                          .has_terminal = process_stat_field(buf_text(&stat), STAT_TTY) != 0},
     };
     describe_streams(tracer, task, &event.pack_process);
@@ -156,8 +177,7 @@ static void begin_clone(struct packing *packing, struct traced_task *task)
 static void enter_clone(struct packing *packing, struct traced_task *task)
 {
     if (task->call.flags & (CLONE_NEWUSER | CLONE_NEWNS))
-        journal_gap(packing->journal, false,
-                    "the run made namespaces or mounts, which a replay does not allow");
+        journal_gap(packing->journal, false, MOUNTS_GAP);
     if (!packing->setup->guide)
         return;
 
@@ -236,14 +256,12 @@ void packing_call_entered(struct tracer *tracer, struct traced_task *task)
 
     if (call_role_makes_task(plan->role))
         enter_clone(packing, task);
-    else if (plan->role == CALL_ROLE_MOUNTS)
-        journal_gap(packing->journal, false,
-                    "the run made namespaces or mounts, which a replay does not allow");
 
     packed_paths_entered(tracer, task, &plan->pack);
     task->call.packing_awaits |= packed_values_entered(tracer, task, &plan->pack) ||
-                                 packed_places_entered(tracer, task, &plan->pack) || plan->pack.status ||
-                                 plan->pack.changes_owner;
+                                 packed_places_entered(tracer, task, &plan->pack) ||
+                                 plan->role == CALL_ROLE_MOUNTS;
+    task->call.packing_awaits |= packed_status_entered(tracer, task, &plan->pack);
 
     /* What only the pack could not read is no blind spot of the evidence. */
     task->call.denied = was_denied;
@@ -254,6 +272,8 @@ void packing_call_returned(struct tracer *tracer, struct traced_task *task, int6
     const struct call_plan *plan = &tracer->setup->plans[task->call.rule];
     bool was_denied = task->call.denied;
 
+    if (plan->role == CALL_ROLE_MOUNTS && result >= 0)
+        journal_gap(tracer->packing->journal, false, MOUNTS_GAP);
     packed_values_returned(tracer, task, &plan->pack, result);
     packed_places_returned(tracer, task, &plan->pack, result);
     packed_status_returned(tracer->packing, task, &plan->pack, result);

@@ -137,6 +137,7 @@ struct pending_call {
 
     uint64_t flags;           /* of an open or a clone */
     struct timespec deadline; /* as the command gave it, while a replay has put another in its place */
+    uint64_t chowned_inode;   /* in a replay; 0 if the file is not the root's */
     size_t argument_count;    /* of an exec; SIZE_MAX if it is not known */
 
     /* For an open with O_CREAT. */
