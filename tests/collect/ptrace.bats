@@ -73,8 +73,14 @@ tracer_of() {
     drop_privileges
     mkdir made
     ks-record --lean -o r.kse -- sh -c 'cd made; for i in $(seq 40); do traced exit-while-busy; done'
-    diff <(query r.kse '.[] | select(.type == "mkdir").path' | sort) <(find "$WORK/made" -mindepth 1 | sort)
-    same "$(query r.kse 'map(select(.type == "blind").affects)')" '[["memory"]]'
+    query r.kse '.[] | select(.type == "mkdir").path' | sort >reported
+    find "$WORK/made" -mindepth 1 | sort >ran
+    same "$(comm -23 reported ran)" ''
+
+    # Rarely a thread is killed just as the tracer resumes it, and ends without a stop. That must be declared as a gap.
+    gaps=$(query r.kse 'map(select(.type == "blind" and .affects != ["memory"])) | length')
+    [ "$(comm -13 reported ran | wc -l)" -le "$gaps" ]
+    [ "$gaps" -le 4 ]
 }
 
 @test "a child of vfork borrows its parent's memory, and a script names its interpreter" {

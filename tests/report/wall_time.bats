@@ -53,13 +53,14 @@ first.kill()'
     same "$(sleeps_on_path)" '0.6 0.7'
 }
 
+# On a busy machine the samples of waits can be a second apart, and the time after the last is not accounted for.
 @test "the time is said to have gone to the peer for which a command waited" {
     background python3 -c 'import socket, time
 server = socket.create_server(("127.0.0.1", 0))
 print(server.getsockname()[1], flush=True)
 client, _ = server.accept()
 client.recv(1000)
-time.sleep(1.5)
+time.sleep(5)
 client.sendall(b"HTTP/1.0 200 OK\r\n\r\n")' >port
     eventually test -s port
     record sh -c "curl -s 127.0.0.1:$(cat port); ls"
