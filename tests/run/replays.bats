@@ -382,7 +382,7 @@ END
 
 @test "--shell on a terminal has job control, and gives the terminal back" {
     enter_project
-    pack -- sh -c 'echo recorded; sleep 0'
+    (trap '' INT && pack -- sh -c 'echo recorded; sleep 0')
     open_terminal
     type_line 'stty -g >modes; ks-replay --shell ../run.ksb' '^replay:.*project[$#]'
     # The job itself prints the line. bash would swallow a Ctrl-C that came before the job had the terminal.

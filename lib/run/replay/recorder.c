@@ -88,8 +88,10 @@ static int prepare_command(const void *context)
     const struct pack *pack = sandbox->plan->pack;
     const struct pack_process_fields *process = &pack->process->pack_process;
 
+    /* A job in the background ignores SIGINT, and a shell that inherited that would have no Ctrl-C. */
+    uint64_t ignored = sandbox->plan->interactive ? 0 : process->ignored_signals;
     for (int number = 1; number < NSIG; number++)
-        signal(number, process->ignored_signals >> (number - 1) & 1 ? SIG_IGN : SIG_DFL);
+        signal(number, ignored >> (number - 1) & 1 ? SIG_IGN : SIG_DFL);
     umask((mode_t)process->umask);
     pack_fix_addresses(NULL);
     fill_descriptors(pack);
