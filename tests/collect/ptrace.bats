@@ -333,7 +333,8 @@ fd = os.open("log", os.O_WRONLY); ctypes.CDLL(None).prctl(4, 0); os.dup2(fd, 9);
     eventually sh -c "ss -Hltnp | grep -q pid=$PID,"
     port=$(ss -Hltnp | awk -v pid="pid=$PID," '$0 ~ pid { sub(/.*:/, "", $4); print $4 }')
     expect_run 'pass sent src to loopback' 'fail no-plaintext src' --lean -- \
-        python3 -S -c "import socket; socket.create_connection(('127.0.0.1', $port)).sendfile(open('src', 'rb'))"
+        python3 -S -c "import socket; peer = socket.create_connection(('127.0.0.1', $port))
+peer.sendfile(open('src', 'rb')); peer.shutdown(socket.SHUT_WR); peer.recv(1)"
     wait "$PID"
     same "$(query "$BUNDLE" '.[] | select(.type == "flow") | [.sent, .acknowledged]')" "[$(stat -c '%s,%s' received)]"
     same "$(count_of "$BUNDLE" packet)" 0
