@@ -112,6 +112,11 @@ record_in_two_parts() {
     for offset in $(seq 8 "$((size / 25))" "$size") $((size - 1)); do
         cp run.ksb bad.ksb
         flip_byte bad.ksb "$((offset < size ? offset : size - 2))"
+
+        # A few bits of a compressed block have no effect on what it holds.
+        if zstd -qdc bad.ksb >bad.tar 2>/dev/null && zstd -qdc run.ksb | cmp -s - bad.tar; then
+            continue
+        fi
         run ks-bundle --check bad.ksb
         [[ $status == [23] ]]
         run ks-verify bad.ksb
