@@ -2,6 +2,7 @@
 #include "run/replay/replay.h"
 
 #include <sys/utsname.h>
+#include <sys/wait.h>
 
 #include "base/error.h"
 #include "run/replay/debugger.h"
@@ -10,7 +11,6 @@
 /* A run that was ended from outside may have been hanging, so its replay is ended too, with this to spare. */
 #define UNFINISHED_RUN_MARGIN (2 * SECOND)
 #define EVIDENCE_MARGIN (30 * SECOND)
-#define EXIT_SIGNAL_BASE 128
 
 static int check_architecture(const struct pack *pack)
 {
@@ -146,7 +146,7 @@ static int run_shell(struct replay *replay, const struct replay_options *options
         return -1;
     if (run.end)
         replay->shell_status =
-            (int)(run.end->end.signal ? EXIT_SIGNAL_BASE + run.end->end.signal : run.end->end.status);
+            child_exit_code(W_EXITCODE((uint8_t)run.end->end.status, (uint8_t)run.end->end.signal));
     return 0;
 }
 
@@ -158,7 +158,7 @@ static int run_gdb(struct replay *replay, const struct replay_options *options)
     if (attempt_run(&attempt, &replay->plan) < 0)
         return -1;
     replay->shell_status =
-        attempt.cancelled_by ? EXIT_SIGNAL_BASE + attempt.cancelled_by : attempt.gdb_exit_code;
+        attempt.cancelled_by ? child_exit_code(W_EXITCODE(0, attempt.cancelled_by)) : attempt.gdb_exit_code;
     return options->evidence ? attempt_keep(&attempt, options->evidence) : 0;
 }
 

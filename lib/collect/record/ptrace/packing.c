@@ -98,12 +98,14 @@ static uint64_t inherited_descriptors(const struct traced_task *task)
 
     descriptors_list(task, &fds);
     vec_each(fd, &fds) {
+        if (*fd <= STDERR_FILENO || *fd >= PACK_DESCRIPTOR_LIMIT)
+            continue;
+
         AUTO_FREE char *name = xprintf("fdinfo/%d", *fd);
         AUTO(buf) struct buf info = {0};
 
         process_read(task->tid, name, &info);
-        if (*fd > STDERR_FILENO && *fd < PACK_DESCRIPTOR_LIMIT && info.size &&
-            !(status_number(buf_text(&info), "flags:", 8) & O_CLOEXEC))
+        if (info.size && !(status_number(buf_text(&info), "flags:", 8) & O_CLOEXEC))
             mask |= UINT64_C(1) << *fd;
     }
     return mask;
