@@ -2,6 +2,7 @@
 #include "base/background.h"
 
 #include "base/error.h"
+#include "base/thread.h"
 
 static void *task_main(void *context)
 {
@@ -13,7 +14,7 @@ static void *task_main(void *context)
 
 void background_task_start(struct background_task *task)
 {
-    task->running = pthread_create(&task->thread, NULL, task_main, task) == 0;
+    task->running = thread_start(&task->thread, task_main, task) == 0;
     if (!task->running)
         task_main(task);
 }

@@ -10,6 +10,7 @@
 #include <pthread.h>
 
 #include "base/host.h"
+#include "base/thread.h"
 
 #define QUEUE_SIZE 4096
 #define THREAD_LIMIT 64
@@ -109,7 +110,7 @@ int pool_add(struct pool *pool, void *job)
     pool->queue[slot].done = false;
 
     bool needs_thread = pool->added - pool->started > 1 && pool->thread_count < pool->thread_limit;
-    if (needs_thread && pthread_create(&pool->threads[pool->thread_count], NULL, worker_main, pool) == 0)
+    if (needs_thread && thread_start(&pool->threads[pool->thread_count], worker_main, pool) == 0)
         pool->thread_count++;
     pthread_cond_signal(&pool->has_work);
     pthread_mutex_unlock(&pool->lock);

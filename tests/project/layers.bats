@@ -71,6 +71,10 @@ includes() {
     same "$(comm -13 public used)" ''
 }
 
+@test "every thread is started through base/thread.h" {
+    same "$(cd "$ROOT" && grep -rl --include='*.c' pthread_create lib cmd)" lib/base/thread.c
+}
+
 @test "the collectors do not know the jail" {
     run -1 grep -rni jail "$ROOT/lib/collect" "$ROOT/bpf"
 }

@@ -78,6 +78,15 @@ let_time_pass() {
     repeats
 }
 
+# The recorder starts threads too, in the same pid namespace: one for each sample of waits, among others.
+@test "no thread of the recorder takes an id that is meant for the command" {
+    enter_project
+    pack --lean -- sh -c "$REPEAT tids | sort -n"
+    same "$(wc -l <../recorded)" 3200
+    repeats --times 1
+    repeats --times 1
+}
+
 @test "a job gets its own readings although it starts in another order" {
     enter_project
     echo 'a b' >order

@@ -17,6 +17,7 @@
 #include "must.h"
 
 #define THREADS 8
+#define THREADS_PER_STARTER 400
 #define WAIT_NANOSECONDS 100000000
 #define BILLION 1000000000
 
@@ -81,6 +82,34 @@ static void print_from_threads(void)
     }
 }
 
+static void *print_tid(void *unused)
+{
+    printf("%d\n", gettid());
+    return NULL;
+}
+
+static void *start_many(void *unused)
+{
+    for (int i = 0; i < THREADS_PER_STARTER; i++) {
+        pthread_t thread;
+
+        pthread_create(&thread, NULL, print_tid, NULL);
+        pthread_join(thread, NULL);
+    }
+    return NULL;
+}
+
+/* Some thread is being started at nearly every moment. */
+static void print_many_tids(void)
+{
+    pthread_t starters[THREADS];
+
+    for (int i = 0; i < THREADS; i++)
+        pthread_create(&starters[i], NULL, start_many, NULL);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(starters[i], NULL);
+}
+
 static int64_t nanoseconds(clockid_t clock)
 {
     struct timespec now;
@@ -140,6 +169,8 @@ int main(int argc, char **argv)
         print_clocks();
     } else if (strcmp(what, "threads") == 0) {
         print_from_threads();
+    } else if (strcmp(what, "tids") == 0) {
+        print_many_tids();
     } else if (strcmp(what, "mapping") == 0) {
         change_through_mapping();
     } else if (strcmp(what, "elapsed") == 0) {

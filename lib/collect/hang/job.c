@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/host.h"
+#include "base/thread.h"
 #include "base/units.h"
 
 struct job {
@@ -65,7 +66,7 @@ struct job *job_start(struct job_plan plan)
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
     };
-    job->has_thread = pthread_create(&job->thread, NULL, run_job, job) == 0;
+    job->has_thread = thread_start(&job->thread, run_job, job) == 0;
     if (!job->has_thread)
         job->done = true;
     return job;

@@ -19,6 +19,7 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/path.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "collect/profile/frame_lists.h"
 #include "collect/profile/rings.h"
@@ -364,7 +365,7 @@ static int begin(struct collector *collector)
     if (sink_collector(profiler->sink, "profile", ASPECT_SAMPLES) < 0)
         return -1;
 
-    errno = pthread_create(&profiler->thread, NULL, read_until_stopped, profiler);
+    errno = thread_start(&profiler->thread, read_until_stopped, profiler);
     if (errno)
         return fail_errno("cannot start a thread");
     profiler->running = true;

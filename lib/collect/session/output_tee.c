@@ -20,6 +20,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "base/thread.h"
 #include "evidence/stream/chunk.h"
 
 /* While the timeline holds more than this, nothing is read, which blocks the command's writes. */
@@ -260,7 +261,7 @@ int output_tee_start(struct output_tee *tee)
     for (size_t i = 0; i < CHANNEL_COUNT; i++)
         fd_cleanup(&tee->channels[i].command_fd);
 
-    errno = pthread_create(&tee->thread, NULL, copy_until_stopped, tee);
+    errno = thread_start(&tee->thread, copy_until_stopped, tee);
     if (errno)
         return fail_errno("cannot start a thread");
 

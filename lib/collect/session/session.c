@@ -43,6 +43,7 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/rights.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "collect/hang/monitor.h"
 #include "collect/session/spool.h"
@@ -318,7 +319,7 @@ int session_run(const struct session_options *options, struct sink *sink, struct
     start_monitor(&session, options);
 
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, drain_thread, &session);
+    errno = thread_start(&thread, drain_thread, &session);
     if (errno)
         return fail_errno("cannot start a thread");
     int result = options->copy ? deliver_encoded(&session, options) : deliver_events(&session, sink);

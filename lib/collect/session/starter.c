@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/host.h"
+#include "base/thread.h"
 
 /* One call of start_concurrently(). */
 struct start_attempt {
@@ -41,8 +42,7 @@ static void attempt_all(struct start_attempt *attempts, size_t count, unsigned c
 {
     for (size_t i = 1; i < count; i++)
         if (!(attempts[i].plan->covers & covered))
-            attempts[i].has_thread =
-                pthread_create(&attempts[i].thread, NULL, make_attempt, &attempts[i]) == 0;
+            attempts[i].has_thread = thread_start(&attempts[i].thread, make_attempt, &attempts[i]) == 0;
 
     if (!(attempts[0].plan->covers & covered))
         make_attempt(&attempts[0]);

@@ -26,6 +26,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "sys/processes.h"
 
@@ -263,8 +264,7 @@ static void start_connection(struct socket_request *request)
 {
     pthread_t thread;
 
-    if (++pending_connects > PENDING_CONNECT_LIMIT ||
-        pthread_create(&thread, NULL, make_connection, request) != 0) {
+    if (++pending_connects > PENDING_CONNECT_LIMIT || thread_start(&thread, make_connection, request) != 0) {
         pending_connects--;
         respond(request, EAGAIN);
         return;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "base/thread.h"
 
 struct hash_worker {
     struct sink gate, *next;
@@ -70,7 +71,7 @@ int hash_worker_scan(struct hash_worker *worker, enum when when)
     worker->done = eventfd(0, EFD_CLOEXEC);
     worker->when = when;
     /* Processes that the command left behind may have used up a limit, so we can do without the thread. */
-    if (worker->done < 0 || pthread_create(&thread, NULL, scan_thread, worker) != 0)
+    if (worker->done < 0 || thread_start(&thread, scan_thread, worker) != 0)
         return hash_stage_scan(worker->stage, when);
 
     /* Before the command has run there is nothing worth waiting for. */

@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/path.h"
+#include "base/thread.h"
 
 #define BOOKMARK_SIZE 256
 #define READ_SIZE (256 * KIB)
@@ -222,7 +223,7 @@ struct log_follower *log_follower_start(const char *path)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
     follower->running =
-        follower->stop >= 0 && pthread_create(&follower->thread, NULL, follow_until_stopped, follower) == 0;
+        follower->stop >= 0 && thread_start(&follower->thread, follow_until_stopped, follower) == 0;
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     return follower;
 }

@@ -16,6 +16,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/thread.h"
 #include "evidence/stream/writer.h"
 #include "run/jail/confine.h"
 #include "run/pack/pack_scratch.h"
@@ -194,7 +195,8 @@ static int record(struct sandbox *sandbox, struct pid_steering steering)
     struct credentials credentials = {.uid = getuid(), .gid = getgid()};
     struct run_result result = {0};
 
-    if (confine_files_to_root() < 0 || confine_privileges(RECORDER_CAPABILITIES) < 0 ||
+    if (thread_gate_create() < 0 || confine_files_to_root() < 0 ||
+        confine_privileges(RECORDER_CAPABILITIES) < 0 ||
         confine_sealed_calls(buf_bytes(&sandbox->recorder_filter)) < 0)
         return -1;
 

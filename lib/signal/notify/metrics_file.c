@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/thread.h"
 
 #define SAVE_INTERVAL_MS 5000
 
@@ -52,7 +53,7 @@ struct metrics_file *metrics_file_start(struct metrics *metrics, const char *pat
     if (save(file) < 0)
         return NULL;
 
-    int error = pthread_create(&file->thread, NULL, save_periodically, file);
+    int error = thread_start(&file->thread, save_periodically, file);
     if (error) {
         error_set(error, "cannot start a thread");
         return NULL;

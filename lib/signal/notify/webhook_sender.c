@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/host.h"
+#include "base/thread.h"
 #include "sys/http.h"
 
 #define QUEUE_LIMIT 1000
@@ -126,7 +127,7 @@ struct webhook_sender *webhook_sender_start(const struct webhook *webhook)
                                                             .is_cancelled = is_past_deadline,
                                                             .context = sender});
 
-    if (!sender->client || pthread_create(&sender->thread, NULL, send_messages, sender) != 0) {
+    if (!sender->client || thread_start(&sender->thread, send_messages, sender) != 0) {
         error_set(0, "cannot start sending to %s", webhook->name);
         return NULL;
     }

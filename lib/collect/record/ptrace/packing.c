@@ -287,6 +287,7 @@ void packing_finish(struct tracer *tracer)
 {
     struct packing *packing = tracer->packing;
 
+    pid_steering_end(&packing->steering);
     map_each(entry, &tracer->tasks) {
         struct traced_task *task = entry->value;
 
