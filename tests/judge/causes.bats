@@ -119,6 +119,35 @@ variable MODE: "fast" -> "slow"'
     run -1 ks-diff --inputs --ignore lines a.ksb b.ksb
 }
 
+@test "a name that both runs give to a temporary file counts, in commands and in the output" {
+    script='for t in add mul; do read -r bad <bad; [ $t = $bad ] || echo ok >$t.out; : >>$t.out; grep -q ok $t.out || echo "FAIL $t.out"; done; rm *.out'
+    echo add >bad
+    record a -- sh -c "$script"
+    echo mul >bad
+    record b -- sh -c "$script"
+    same "$(listed command)" 'command grep -q ok <temporary>: exit 0 with mul.out, exit 1 with add.out -> exit 0 with add.out, exit 1 with mul.out'
+    same "$(listed output | cut -d: -f2-)" ' line 1: FAIL add.out -> line 1: FAIL mul.out'
+
+    # Names that only one run has may have been made up for it.
+    script='read -r name <name; : >$name; ls $name; rm $name'
+    echo job_first >name
+    record a -- sh -c "$script"
+    echo job_other >name
+    record b -- sh -c "$script"
+    same "$(listed 'command|output')" ''
+}
+
+# ccache names a file cpp.tmp.XXXXXX.i, and gcc derives an argument that ends in .c from that.
+@test "the random part of a name from mkstemp is known even if it reads as a word" {
+    script='import os; n = "cpp.tmp." + open("drawn").read().strip(); os.open(n + ".i", os.O_RDWR | os.O_CREAT | os.O_EXCL)
+os.spawnlp(os.P_WAIT, "true", "true", n + ".c"); os.unlink(n + ".i")'
+    echo NyXKrq >drawn
+    record a -- /usr/bin/python3 -ISc "$script"
+    echo banana >drawn
+    record b -- /usr/bin/python3 -ISc "$script"
+    run -0 ks-diff a.ksb b.ksb
+}
+
 @test "a file that differs only in the run's own times, pid and temporary names is no difference" {
     script='t=$(mktemp -p .); { date -Ins; date -R; echo "pid $$ used $t"; } >"log.$$"; rm -f "$t" "conf$$"'
     record a -- sh -c "$script"

@@ -93,12 +93,27 @@ void normalizer_add_temporary(struct normalizer *normalizer, const char *name)
     if (rest.size < RANDOM_PART_LENGTH || !set_add(&normalizer->temporary_names, rest))
         return;
 
+    if (!name_looks_random(rest))
+        set_add(&normalizer->plain_names, rest);
     for (struct bytes token; token_next(&rest, &token);) {
         if (!token_looks_random(token) || is_digest(token))
             continue;
         bool *drawn = map_make(&normalizer->random_tokens, token, sizeof(*drawn));
         *drawn |= path_looks_like_mktemp(name);
     }
+}
+
+void normalizer_add_drawn(struct normalizer *normalizer, const char *name)
+{
+    struct bytes rest = bytes_of(name), last = {0};
+    if (name_looks_random(rest))
+        return;
+
+    for (struct bytes token; token_next(&rest, &token);)
+        if (token.size >= RANDOM_PART_LENGTH)
+            last = token;
+    if (last.size)
+        *(bool *)map_make(&normalizer->random_tokens, last, sizeof(bool)) = true;
 }
 
 /* A result is often written as NAME.tmp and then renamed, which does not make its name a random one. */
@@ -133,6 +148,7 @@ void normalizer_cleanup(struct normalizer *normalizer)
     map_cleanup(&normalizer->parents);
     set_cleanup(&normalizer->ports);
     set_cleanup(&normalizer->temporary_names);
+    set_cleanup(&normalizer->plain_names);
     map_cleanup(&normalizer->random_tokens);
 }
 
@@ -251,20 +267,36 @@ static struct placeholder_match match_directory(const struct normalizer *normali
     return (struct placeholder_match){length, "."};
 }
 
-/* A name may be followed by a full stop. */
+/* Returns the length of the word if it is in the set, or 0. A full stop may follow it. */
+static size_t match_name(struct bytes word, const struct map *names)
+{
+    if (word.size < RANDOM_PART_LENGTH || word.size > NAME_MAX)
+        return 0;
+    if (set_has(names, word))
+        return word.size;
+
+    struct bytes stem = {word.data, word.size - 1};
+    return word.data[stem.size] == '.' && set_has(names, stem) ? stem.size : 0;
+}
+
+void find_names(struct buf *out, struct bytes text, const struct map *names)
+{
+    for (size_t at = 0; names->entries.count && at < text.size; at++) {
+        struct bytes word = span_at(text, at, is_name_character);
+        size_t length = match_name(word, names);
+
+        if (length)
+            buf_printf(out, " %.*s", (int)length, word.data);
+        at += word.size;
+    }
+}
+
 static struct placeholder_match match_temporary(const struct normalizer *normalizer, struct bytes line,
                                                 size_t at)
 {
-    struct bytes name = span_at(line, at, is_name_character);
-    if (name.size < RANDOM_PART_LENGTH || name.size > NAME_MAX)
-        return (struct placeholder_match){0};
-    if (set_has(&normalizer->temporary_names, name))
-        return (struct placeholder_match){name.size, "<temporary>"};
+    size_t length = match_name(span_at(line, at, is_name_character), &normalizer->temporary_names);
 
-    struct bytes stem = {name.data, name.size - 1};
-    if (name.data[stem.size] == '.' && set_has(&normalizer->temporary_names, stem))
-        return (struct placeholder_match){stem.size, "<temporary>"};
-    return (struct placeholder_match){0};
+    return (struct placeholder_match){length, "<temporary>"};
 }
 
 static bool is_self_or_ancestor(const struct normalizer *normalizer, uint32_t number, uint32_t pid)

@@ -20,7 +20,8 @@ struct normalizer {
     struct map parents;         /* the parent's pid (uint32_t), by each recorded pid */
     struct map ports;           /* a set of uint32_t */
     struct map temporary_names; /* a set of last components */
-    struct map random_tokens;   /* the parts of those that look random; a bool says that mktemp made it */
+    struct map plain_names;     /* the set of those in which nothing looks random */
+    struct map random_tokens;   /* the random parts of the others; a bool says that mktemp made it */
 };
 
 /* Where a text is from. */
@@ -35,6 +36,8 @@ struct text_origin {
  * call normalizer_finish(). */
 void normalizer_observe(struct normalizer *normalizer, const struct event *event);
 void normalizer_add_temporary(struct normalizer *normalizer, const char *name);
+/* For a temporary name that is known to have a random part, even if that happens to read as a word. */
+void normalizer_add_drawn(struct normalizer *normalizer, const char *name);
 void normalizer_add_lasting(struct normalizer *normalizer, const char *name);
 void normalizer_finish(struct normalizer *normalizer);
 void normalizer_cleanup(struct normalizer *normalizer);
@@ -43,6 +46,9 @@ void normalizer_cleanup(struct normalizer *normalizer);
 bool path_looks_like_mktemp(const char *path);
 /* Whether a person could have chosen the name, or it has the digest of some data. */
 bool name_may_be_data(const char *name);
+
+/* Appends each name in the text that is in the set `names`, with a space before it. */
+void find_names(struct buf *out, struct bytes text, const struct map *names);
 
 /* Appends a path or an argument with placeholders for the directory, whole temporary names and pids in /proc.
  */

@@ -55,7 +55,7 @@ static void add_value(const struct fact_listing *listing, struct fact *fact, con
 {
     struct fact_value *value = arena_alloc(&listing->behaviour->arena, sizeof(*value));
 
-    *value = (struct fact_value){.exact = keep_string(listing, exact), .next = fact->values};
+    *value = (struct fact_value){.exact = keep_string(listing, exact), .names = "", .next = fact->values};
     fact->values = value;
 }
 
@@ -144,8 +144,14 @@ static void add_command(const struct fact_listing *listing, const struct command
         fact->began = command->exec->time;
         fact->ended = command->process->exit ? command->process->exit->time : 0;
     }
-    if (!asks_for_version(exec->argv) || !has_value(fact, buf_text(&ending)))
-        add_value(listing, fact, buf_text(&ending));
+    if (asks_for_version(exec->argv) && has_value(fact, buf_text(&ending)))
+        return;
+
+    AUTO(buf) struct buf names = {0};
+    add_value(listing, fact, buf_text(&ending));
+    find_names(&names, exec->argv, &listing->normalizer->plain_names);
+    if (names.size)
+        fact->values->names = keep_string(listing, buf_text(&names));
 }
 
 static void describe_change(const struct normalizer *normalizer, struct buf *out,
@@ -315,10 +321,27 @@ void behaviour_of(const struct model *model, const struct run_details *details, 
     globs_cleanup(&listing.ignored_paths);
 }
 
+static char *sum_up(strings *values)
+{
+    struct buf text = {0};
+
+    strings_sort(values);
+    for (size_t i = 0; i < values->count;) {
+        size_t same = 1;
+        while (i + same < values->count && streq(values->at[i], values->at[i + same]))
+            same++;
+
+        buf_printf(&text, "%s%s", i ? ", " : "", values->at[i]);
+        if (same > 1)
+            buf_printf(&text, " (%zu times)", same);
+        i += same;
+    }
+    return buf_take(&text);
+}
+
 char *facts_value(const fact_list *facts, bool loose)
 {
     strings values = {0}; /* borrowed */
-    struct buf text = {0};
 
     if (!facts->count)
         return NULL;
@@ -327,19 +350,24 @@ char *facts_value(const fact_list *facts, bool loose)
         for (const struct fact_value *value = (*fact)->values; value; value = value->next)
             vec_push(&values, loose && value->loose ? value->loose : value->exact);
 
-    strings_sort(&values);
-    for (size_t i = 0; i < values.count;) {
-        size_t same = 1;
-        while (i + same < values.count && streq(values.at[i], values.at[i + same]))
-            same++;
-
-        buf_printf(&text, "%s%s", i ? ", " : "", values.at[i]);
-        if (same > 1)
-            buf_printf(&text, " (%zu times)", same);
-        i += same;
-    }
+    char *text = sum_up(&values);
     free(values.at);
-    return buf_take(&text);
+    return text;
+}
+
+char *facts_value_with_names(const fact_list *facts, const struct map *names)
+{
+    AUTO(strings) strings values = {0};
+
+    vec_each(fact, facts) {
+        for (const struct fact_value *value = (*fact)->values; value; value = value->next) {
+            AUTO(buf) struct buf found = {0};
+
+            find_names(&found, bytes_of(value->names), names);
+            vec_push(&values, xprintf("%s%s%s", value->exact, found.size ? " with" : "", buf_text(&found)));
+        }
+    }
+    return sum_up(&values);
 }
 
 void behaviour_cleanup(struct behaviour *behaviour)

@@ -26,7 +26,8 @@ enum category {
 
 struct fact_value {
     char *exact;
-    char *loose; /* NULL if it is the same */
+    char *loose;       /* NULL if it is the same */
+    const char *names; /* the plain temporary names among a command's arguments, as find_names() lists them */
     struct fact_value *next;
 };
 
@@ -51,6 +52,8 @@ void behaviour_of(const struct model *model, const struct run_details *details, 
 /* Returns the values of the facts as one text, in a fixed order, or NULL if there are none. The caller frees
  * it. */
 char *facts_value(const fact_list *facts, bool loose);
+/* The same for the exact values, each with those of its temporary names that are in `names`. */
+char *facts_value_with_names(const fact_list *facts, const struct map *names);
 void behaviour_cleanup(struct behaviour *behaviour);
 
 /* Whether the run read a file that was there before it. */

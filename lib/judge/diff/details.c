@@ -44,13 +44,24 @@ static bool is_temporary(const struct path_node *node)
            (!node->file || looks_like_mktemp(node));
 }
 
+/* Unlike cp and tar, mkstemp(3) opens its new file for reading too. */
+static bool is_from_mkstemp(const struct path_node *node)
+{
+    return node->change->type == EVENT_OPEN && node->change->open.reading &&
+           strstr(node->change->open.flags, "O_EXCL") && path_looks_like_mktemp(node->name.path);
+}
+
 void run_details_finish(struct run_details *details, const struct model *model)
 {
     AUTO(set) struct map names = {0};
 
-    path_node_each(node, &model->files)
-        if (is_temporary(node))
-            set_add(&names, bytes_of(path_basename(node->name.path)));
+    path_node_each(node, &model->files) {
+        if (!is_temporary(node))
+            continue;
+        set_add(&names, bytes_of(path_basename(node->name.path)));
+        if (is_from_mkstemp(node))
+            normalizer_add_drawn(&details->normalizer, path_basename(node->name.path));
+    }
 
     /* A name is not temporary if a lasting file has it too, such as one that was built in a scratch directory
      * and moved out. */
@@ -115,6 +126,7 @@ bool is_bookkeeping(const struct run_details *details, const char *path)
         {"/.rustc_info.json", "/.rustc_info.json"},
         {"/Testing/Temporary/", "*"},
         {"/CMakeFiles/CMakeScratch", "*"},
+        {"/autom4te.cache/requests", "/autom4te.cache/requests"},
         {"/.ninja_log", "/.ninja_log"},
         {"/.ninja_deps", "/.ninja_deps"},
         {"/.cache/go-build/", "*"},

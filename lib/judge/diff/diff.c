@@ -38,8 +38,9 @@ struct run_outline {
     struct run_inputs inputs;
     struct packed_files files;
     struct run_output output;
-    bool output_known; /* the evidence has all of it */
-    struct map races;  /* the description of each, by the name of its file */
+    bool output_known;      /* the evidence has all of it */
+    struct map races;       /* the description of each, by the name of its file */
+    struct map plain_names; /* of its temporary files; see struct normalizer */
     struct figures figures;
     int64_t latest;
 
@@ -52,6 +53,7 @@ struct run_outline {
 
 struct run_comparison {
     const struct run_outline *runs[RUN_COUNT];
+    struct map fixed_names; /* the set of the plain names that both have */
     const struct diff_options *options;
     struct diff *diff;
 };
@@ -226,6 +228,8 @@ struct run_outline *run_outline_of(const struct model *model, struct run_details
 
     outline->output = details->output;
     details->output = (struct run_output){0};
+    outline->plain_names = details->normalizer.plain_names;
+    details->normalizer.plain_names = (struct map){0};
     outline->output_known = !model_has_gap(model, ASPECT_OUTPUT);
 
     outline->figures = model_figures(model);
@@ -287,6 +291,7 @@ void run_outline_free(struct run_outline *outline)
     packed_files_cleanup(&outline->files);
     run_output_cleanup(&outline->output);
     map_cleanup(&outline->races);
+    set_cleanup(&outline->plain_names);
     map_cleanup(&outline->self_samples);
     set_cleanup(&outline->hottest);
     free(outline);
@@ -316,7 +321,8 @@ static void compare_printed(const struct run_comparison *comparison)
     const struct run_outline *before = comparison->runs[BEFORE], *after = comparison->runs[AFTER];
 
     if (before->output_known && after->output_known) {
-        compare_output(&before->output, &after->output, comparison->options, comparison->diff);
+        compare_output(&before->output, &after->output, &comparison->fixed_names, comparison->options,
+                       comparison->diff);
         return;
     }
 
@@ -346,10 +352,16 @@ void diff_runs(const struct run_outline *before, const struct run_outline *after
     struct run_comparison comparison = {
         .runs = {[BEFORE] = before, [AFTER] = after}, .options = options, .diff = diff};
 
+    /* A name that both runs gave to a temporary file was not made up for one of them. It may be a test's. */
+    map_each(entry, &before->plain_names)
+        if (set_has(&after->plain_names, bytes_of(entry->key)))
+            set_add(&comparison.fixed_names, bytes_of(entry->key));
+
     diff->time = after->latest;
     show_races(&comparison);
     compare_printed(&comparison);
-    compare_facts(&before->facts, &after->facts, diff);
+    compare_facts(&before->facts, &after->facts, &comparison.fixed_names, diff);
+    set_cleanup(&comparison.fixed_names);
     bool has_effects = diff->differing || diff->output_differs;
     compare_figures(&comparison);
     compare_functions(&comparison);

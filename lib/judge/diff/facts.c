@@ -34,6 +34,7 @@ struct set_aside {
 
 struct fact_comparison {
     const struct run_facts *runs[RUN_COUNT];
+    const struct map *fixed_names;
     enum category category;
     struct diff *diff;
     struct set_aside normalized, bookkeeping;
@@ -115,6 +116,27 @@ static int64_t time_of_difference(const struct fact_group *group)
     return group->of[BEFORE].count ? group->of[AFTER].at[0]->ended : group->of[AFTER].at[0]->began;
 }
 
+static void add_difference(const struct fact_comparison *comparison, const struct fact_group *group,
+                           const char *before, const char *after, enum difference_weight weight)
+{
+    diff_add_at(comparison->diff, time_of_difference(group),
+                (struct difference_fields){.category = categories[comparison->category].name,
+                                           .name = group->name,
+                                           .before = before,
+                                           .after = after},
+                weight);
+}
+
+/* For values that agree as a whole: of `cmp test1.out` and `cmp test2.out`, the other one may have failed. */
+static void compare_by_names(const struct fact_comparison *comparison, const struct fact_group *group)
+{
+    AUTO_FREE char *before = facts_value_with_names(&group->of[BEFORE], comparison->fixed_names);
+    AUTO_FREE char *after = facts_value_with_names(&group->of[AFTER], comparison->fixed_names);
+
+    if (!streq(before, after))
+        add_difference(comparison, group, before, after, DIFFERENCE_WEIGHT_DIFFERS);
+}
+
 static void compare_group(struct fact_comparison *comparison, const struct fact_group *group)
 {
     enum category category = comparison->category;
@@ -123,6 +145,9 @@ static void compare_group(struct fact_comparison *comparison, const struct fact_
     enum difference_weight weight =
         weigh_fact(category, before, after, comparison->runs[BEFORE]->gaps[category],
                    comparison->runs[AFTER]->gaps[category]);
+
+    if (weight == DIFFERENCE_WEIGHT_NONE && !is_all_bookkeeping(group))
+        compare_by_names(comparison, group);
 
     /* How many files of one loose name were read says as little as how often one file was. */
     if (weight == DIFFERENCE_WEIGHT_NONE || (category == CATEGORY_READ && before && after))
@@ -133,16 +158,13 @@ static void compare_group(struct fact_comparison *comparison, const struct fact_
     else if (values_agree(group, true))
         set_aside(&comparison->normalized, group->name);
     else
-        diff_add_at(
-            comparison->diff, time_of_difference(group),
-            (struct difference_fields){
-                .category = categories[category].name, .name = group->name, .before = before, .after = after},
-            weight);
+        add_difference(comparison, group, before, after, weight);
 }
 
-static void add_group_of(fact_groups *groups, const struct fact *before, const struct fact *after)
+static void add_group_of(fact_groups *groups, const char *name, const struct fact *before,
+                         const struct fact *after)
 {
-    struct fact_group group = {.name = (before ?: after)->name};
+    struct fact_group group = {.name = name};
 
     if (before)
         vec_push(&group.of[BEFORE], before);
@@ -156,6 +178,7 @@ static bool is_plainly_same(const struct fact *before, const struct fact *after)
 {
     return !before->values->next && !after->values->next &&
            streq(before->values->exact, after->values->exact) &&
+           streq(before->values->names, after->values->names) &&
            !starts_with(before->values->exact, VALUE_UNHASHED);
 }
 
@@ -168,9 +191,9 @@ static void add_loose_group(fact_groups *groups, struct fact_group *group)
     }
 
     vec_each(fact, &group->of[BEFORE])
-        add_group_of(groups, *fact, NULL);
+        add_group_of(groups, (*fact)->name, *fact, NULL);
     vec_each(fact, &group->of[AFTER])
-        add_group_of(groups, NULL, *fact);
+        add_group_of(groups, (*fact)->name, NULL, *fact);
     free(group->of[BEFORE].at);
     free(group->of[AFTER].at);
 }
@@ -199,7 +222,7 @@ static fact_groups group_facts(const struct fact_comparison *comparison)
                 group->name = name;
                 vec_push(&group->of[run], fact);
             } else if (run == BEFORE && !is_plainly_same(fact, other)) {
-                add_group_of(&groups, fact, other);
+                add_group_of(&groups, fact->name, fact, other);
             }
         }
     }
@@ -250,9 +273,12 @@ static void compare_category(struct fact_comparison *comparison)
     add_set_aside(comparison, &comparison->bookkeeping, "(the bookkeeping of tools)");
 }
 
-void compare_facts(const struct run_facts *before, const struct run_facts *after, struct diff *diff)
+void compare_facts(const struct run_facts *before, const struct run_facts *after,
+                   const struct map *fixed_names, struct diff *diff)
 {
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        compare_category(&(struct fact_comparison){
-            .runs = {[BEFORE] = before, [AFTER] = after}, .category = category, .diff = diff});
+        compare_category(&(struct fact_comparison){.runs = {[BEFORE] = before, [AFTER] = after},
+                                                   .fixed_names = fixed_names,
+                                                   .category = category,
+                                                   .diff = diff});
 }

@@ -12,4 +12,6 @@ struct run_facts {
 void run_facts_of(const struct model *model, const struct run_details *details, const strings *ignored,
                   struct run_facts *facts);
 void run_facts_cleanup(struct run_facts *facts);
-void compare_facts(const struct run_facts *before, const struct run_facts *after, struct diff *diff);
+/* `fixed_names` is the set of the temporary names that count all the same. */
+void compare_facts(const struct run_facts *before, const struct run_facts *after,
+                   const struct map *fixed_names, struct diff *diff);

@@ -246,6 +246,38 @@ static enum output_variation add_variation(const struct output_side sides[RUN_CO
     return greatest;
 }
 
+/*
+ * For outputs with the same lines in another order. A schedule moves lines past each other. If instead each
+ * line that differs has the same neighbours in both runs, and one of them is a stock line such as "ok", then
+ * two tests may have exchanged their results.
+ */
+static bool is_exchange(const struct output_side sides[RUN_COUNT])
+{
+    AUTO(set) struct map moved = {0};
+    AUTO(set) struct map seen = {0};
+    size_t count = sides[BEFORE].printed->lines.count;
+    bool previous_differs = false;
+
+    for (size_t i = 0; i < count; i++) {
+        const char *line = line_at(&sides[BEFORE], i, true);
+        bool differs = !streq(line, line_at(&sides[AFTER], i, true));
+
+        if (differs && previous_differs)
+            return false;
+        if (differs && *line)
+            set_add(&moved, bytes_of(line));
+        previous_differs = differs;
+    }
+
+    for (size_t i = 0; i < count; i++) {
+        struct bytes line = bytes_of(line_at(&sides[BEFORE], i, true));
+
+        if (set_has(&moved, line) && !set_add(&seen, line))
+            return true;
+    }
+    return false;
+}
+
 static enum output_variation compare_stream(const struct printed_lines *before,
                                             const struct printed_lines *after, const char *name,
                                             const struct diff_options *options, struct diff *diff)
@@ -278,49 +310,48 @@ static enum output_variation compare_stream(const struct printed_lines *before,
         diff->output_reordered = true;
         add_lines(sides, (size_t[RUN_COUNT]){parting, parting}, title, options, diff,
                   DIFFERENCE_WEIGHT_SHOWN);
-        return VARIES_IN_SCHEDULE;
+        return is_exchange(sides) ? VARIES_BY_EXCHANGE : VARIES_IN_SCHEDULE;
     } else if (options->shows_noise) {
         return add_variation(sides, name, options, diff);
     }
     return VARIES_NOT;
 }
 
-/* Returns the lines of standard output followed by those of standard error. */
-static void join_streams(const struct run_output *output, struct printed_lines *joined)
+/* Appends a copy of the lines. The normal form of each is followed by those of `fixed_names` that it has. */
+static void copy_lines(struct printed_lines *copy, const struct printed_lines *channel,
+                       const struct map *fixed_names)
 {
-    for (size_t i = LINE_CHANNEL_STDOUT; i <= LINE_CHANNEL_STDERR; i++) {
-        const struct printed_lines *channel = &output->channels[i];
-
-        vec_each(line, &channel->lines)
-            vec_push(&joined->lines, (struct printed_line){.text = joined->texts.size + line->text,
-                                                           .normal = joined->normals.size + line->normal,
-                                                           .time = line->time,
-                                                           .has_moment = line->has_moment});
-        buf_add(&joined->texts, channel->texts.data, channel->texts.size);
-        buf_add(&joined->normals, channel->normals.data, channel->normals.size);
-        joined->cut |= channel->cut;
+    vec_each(line, &channel->lines) {
+        vec_push(&copy->lines, (struct printed_line){.text = copy->texts.size + line->text,
+                                                     .normal = copy->normals.size,
+                                                     .time = line->time,
+                                                     .has_moment = line->has_moment});
+        buf_puts(&copy->normals, channel->normals.data + line->normal);
+        find_names(&copy->normals, bytes_of(channel->texts.data + line->text), fixed_names);
+        buf_char(&copy->normals, '\0');
     }
+    buf_add(&copy->texts, channel->texts.data, channel->texts.size);
+    copy->cut |= channel->cut;
 }
 
 void compare_output(const struct run_output *before, const struct run_output *after,
-                    const struct diff_options *options, struct diff *diff)
+                    const struct map *fixed_names, const struct diff_options *options, struct diff *diff)
 {
-    static const char *const names[LINE_CHANNEL_COUNT] = {[LINE_CHANNEL_STDOUT] = "stdout",
-                                                          [LINE_CHANNEL_STDERR] = "stderr",
-                                                          [LINE_CHANNEL_TERMINAL] = "terminal"};
-    size_t next = 0;
+    bool merged = before->merged || after->merged;
+    const char *const names[LINE_CHANNEL_COUNT] = {[LINE_CHANNEL_STDOUT] =
+                                                       merged ? "stdout and stderr" : "stdout",
+                                                   [LINE_CHANNEL_STDERR] = "stderr",
+                                                   [LINE_CHANNEL_TERMINAL] = "terminal"};
+    AUTO(run_output) struct run_output old = {0};
+    AUTO(run_output) struct run_output new = {0};
 
-    if (before->merged || after->merged) {
-        AUTO(run_output) struct run_output old = {0};
-        AUTO(run_output) struct run_output new = {0};
+    for (size_t i = 0; i < LINE_CHANNEL_COUNT; i++) {
+        size_t target = merged && i == LINE_CHANNEL_STDERR ? LINE_CHANNEL_STDOUT : i;
 
-        join_streams(before, old.channels);
-        join_streams(after, new.channels);
-        diff->output_variations[LINE_CHANNEL_STDOUT] =
-            compare_stream(old.channels, new.channels, "stdout and stderr", options, diff);
-        next = LINE_CHANNEL_TERMINAL;
+        copy_lines(&old.channels[target], &before->channels[i], fixed_names);
+        copy_lines(&new.channels[target], &after->channels[i], fixed_names);
     }
-    for (; next < LINE_CHANNEL_COUNT; next++)
-        diff->output_variations[next] =
-            compare_stream(&before->channels[next], &after->channels[next], names[next], options, diff);
+    for (size_t i = 0; i < LINE_CHANNEL_COUNT; i++)
+        diff->output_variations[i] =
+            compare_stream(&old.channels[i], &new.channels[i], names[i], options, diff);
 }

@@ -20,6 +20,7 @@ enum output_variation {
     VARIES_IN_NOISE,
     VARIES_IN_MOMENTS,
     VARIES_IN_SCHEDULE, /* the order of the lines, or the counters of progress */
+    VARIES_BY_EXCHANGE, /* a line that recurs, such as "ok", and another have each taken the other's place */
 };
 
 struct printed_lines {
@@ -39,6 +40,6 @@ void run_output_observe(struct run_output *output, const struct event *event);
 void run_output_finish(struct run_output *output, const struct normalizer *normalizer);
 void run_output_cleanup(struct run_output *output);
 
-/* Adds a difference for each stream that differs. */
+/* Adds a difference for each stream that differs. The temporary names in the set `fixed_names` count. */
 void compare_output(const struct run_output *before, const struct run_output *after,
-                    const struct diff_options *options, struct diff *diff);
+                    const struct map *fixed_names, const struct diff_options *options, struct diff *diff);

@@ -118,8 +118,10 @@ struct output_review {
 static enum difference_weight weigh_variation(const struct output_review *review,
                                               enum output_variation variation)
 {
-    if (variation == VARIES_IN_SCHEDULE && !review->order_may_vary)
+    if (variation >= VARIES_IN_SCHEDULE && !review->order_may_vary)
         return DIFFERENCE_WEIGHT_DIFFERS;
+    if (variation == VARIES_BY_EXCHANGE)
+        return DIFFERENCE_WEIGHT_UNDECIDED;
     return variation > VARIES_IN_NOISE && review->is_altered ? DIFFERENCE_WEIGHT_UNDECIDED
                                                              : DIFFERENCE_WEIGHT_SHOWN;
 }
@@ -135,7 +137,7 @@ static void review_stream(struct diff *diff, const struct output_review *review,
     if (exact_streams_are_identical(before, after))
         weight = DIFFERENCE_WEIGHT_NONE;
     else if (exact_streams_have_same_lines(before, after))
-        weight = weigh_variation(review, VARIES_IN_SCHEDULE);
+        weight = weigh_variation(review, MAX(diff->output_variations[channel], VARIES_IN_SCHEDULE));
     else if (weight == DIFFERENCE_WEIGHT_SHOWN)
         weight = weigh_variation(review, diff->output_variations[channel]);
 
@@ -207,12 +209,13 @@ static void explain_gaps(struct outcome *outcome)
     outcome->differences = others;
 }
 
-static bool has_telling_variation(const struct diff *diff)
+static enum output_variation greatest_variation(const struct diff *diff)
 {
+    enum output_variation greatest = VARIES_NOT;
+
     for (size_t i = 0; i < LENGTH(diff->output_variations); i++)
-        if (diff->output_variations[i] > VARIES_IN_NOISE)
-            return true;
-    return false;
+        greatest = MAX(greatest, diff->output_variations[i]);
+    return greatest;
 }
 
 static void decide(struct outcome *outcome, const struct compared_run *recorded,
@@ -255,7 +258,11 @@ static void decide(struct outcome *outcome, const struct compared_run *recorded,
     if (is_decided) {
         outcome->kind = OUTCOME_REPRODUCED;
         take_differences(&outcome->set_aside, &diff, DIFFERENCE_WEIGHT_SHOWN, replayed, options);
-    } else if (review.is_altered && has_telling_variation(&diff)) {
+    } else if (greatest_variation(&diff) == VARIES_BY_EXCHANGE) {
+        strings_add(
+            &outcome->notes,
+            "lines have exchanged places and their neighbours have not moved, which a schedule seldom does");
+    } else if (review.is_altered && greatest_variation(&diff) > VARIES_IN_NOISE) {
         strings_add(&outcome->notes, "such a difference can arise by itself, or come from --with or --env");
     }
 }
