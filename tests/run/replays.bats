@@ -427,6 +427,23 @@ END
     contains "$output" 'or come from --with or --env'
 }
 
+# To supply a file that the pack leaves out does not count as a change.
+@test "results that have exchanged places between the same neighbours are not put down to the schedule" {
+    enter_project
+    mkfifo fifo
+    echo one FAIL two ok three ok >results
+    echo one ok two FAIL three ok >../other
+    pack --pack-exclude results -- sh -c 'cat fifo & tr " " "\n" <results >fifo; wait'
+    run -3 ks-replay --quiet --with results=../other ../run.ksb
+    contains "$output" 'lines have exchanged places'
+
+    for reordered in 'two ok one FAIL three ok' 'one FAIL three ok two ok'; do
+        echo "$reordered" >../other
+        run -0 ks-replay --quiet --with results=../other ../run.ksb
+        contains "$output" 'set aside: stdout (the same lines in another order)'
+    done
+}
+
 @test "a counter or a time that --with or --env may have changed has not reproduced" {
     enter_project
     echo '[3/10] tests passed' >result
@@ -457,6 +474,31 @@ END
     pack -- sh -c 'date "+%F %T" >stamp'
     run -0 ks-replay --env TZ=XXX-9 ../run.ksb
     contains "$output" 'set aside: stamp (only in times'
+}
+
+# tar takes a file's times after it has opened it, and stat(1) asks the kernel only for the time that it prints.
+@test "access times are those of the recording, which does not change them" {
+    enter_project
+    touch -m -d 2020-01-01 stale fresh
+    touch -a -d '2021-01-01 UTC' stale
+    echo text | tee -a stale >>fresh
+    touch -a -d '1 second' fresh
+    let_time_pass
+    pack -- sh -c 'tar --format=posix -cf - stale | grep -ao "atime=.*"; cat fresh; stat -c %x fresh; : >new; stat -c %w new | cut -c -4'
+    same "$(head -n 1 ../recorded)" "atime=$(date -d '2021-01-01 UTC' +%s)"
+    repeats
+}
+
+@test "a change through a hard link is compared under the name that lasts" {
+    enter_project
+    echo text >file
+    echo 600 >mode
+    echo 640 >../other
+    pack -- sh -c 'ln file one; ln one two; xargs -I MODE chmod MODE two <mode; rm one two'
+    repeats
+    run -1 ks-replay --quiet --ignore chmod --with mode=../other ../run.ksb
+    contains "$output" 'first difference: the file file'
+    contains "$output" 'replayed: 5 bytes, mode 0640'
 }
 
 @test "birth times are those of the recording, and a listing has the inode numbers that stat gives" {

@@ -22,6 +22,7 @@ struct hash_stage {
     bool pass_on;
     struct tree_scan *after;
     struct map changed; /* by path; the value is not NULL for a tree that was moved there */
+    struct map links;   /* for each hard link that the run made, the path (char *) that the file had first */
     char *other_host;
     struct comparer *comparer;
     struct fingerprints *fingerprints; /* NULL unless they are wanted */
@@ -36,6 +37,19 @@ static void note_change(struct hash_stage *stage, const char *path, bool tree)
     struct map_entry *entry = map_put(&stage->changed, bytes_of(path));
     if (tree)
         entry->value = stage;
+}
+
+/* A change through a hard link shows under the file's first name too, and that may be the one that lasts. */
+static void follow_links(struct hash_stage *stage, const struct event *event, const char *path)
+{
+    if (event->type == EVENT_LINK) {
+        const char *first = map_get(&stage->links, bytes_of(event->link.path)) ?: event->link.path;
+        char *copy = xstrdup(first);
+
+        replace_string((char **)&map_put(&stage->links, bytes_of(path))->value, copy);
+    } else if (event->type != EVENT_UNLINK && map_get(&stage->links, bytes_of(path))) {
+        note_change(stage, map_get(&stage->links, bytes_of(path)), false);
+    }
 }
 
 static void observe(struct hash_stage *stage, const struct event *event)
@@ -59,6 +73,8 @@ static void observe(struct hash_stage *stage, const struct event *event)
     struct change change = event_change(event);
     if (change.path && !change.removed)
         note_change(stage, change.path, event->type == EVENT_RENAME);
+    if (change.path)
+        follow_links(stage, event, change.path);
     if (change.path && event->type == EVENT_RENAME)
         note_change(stage, event->rename.path, event->rename.exchanged);
 }
@@ -251,6 +267,7 @@ void hash_stage_free(struct hash_stage *stage)
     fingerprints_free(stage->fingerprints);
     comparer_free(stage->comparer);
     map_clear(&stage->changed, NULL);
+    map_cleanup(&stage->links);
     free(stage->other_host);
     free(stage);
 }

@@ -97,6 +97,7 @@ static struct shown_attributes attributes_of(const struct file_tree *tree, struc
     return (struct shown_attributes){.inode = status.stx_ino,
                                      .blocks = status.stx_blocks,
                                      .size = status.stx_size,
+                                     .atime = statx_time(status.stx_atime),
                                      .ctime = statx_time(status.stx_ctime),
                                      .btime = statx_time(status.stx_btime),
                                      .has_btime = status.stx_mask & STATX_BTIME,
@@ -334,6 +335,9 @@ int file_tree_open(struct file_tree *tree, const char *live)
     if (!S_ISREG(status.st_mode) || file_system.f_type == TRACEFS_MAGIC ||
         file_system.f_type == DEBUGFS_MAGIC || file_system.f_type == PROC_SUPER_MAGIC)
         return -1;
+
+    /* The command may look at the atime before it reads. This is refused unless we own the file. */
+    fcntl(fd, F_SETFL, O_NONBLOCK | O_NOATIME);
     return fd_take(&fd);
 }
 

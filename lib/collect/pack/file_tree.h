@@ -18,7 +18,7 @@
 /* What goes in the index and nowhere else. In a replay it is what the command is shown. */
 struct shown_attributes {
     uint64_t inode, blocks, size;
-    int64_t ctime, btime;
+    int64_t atime, ctime, btime;
     bool has_btime;
     uint32_t uid, gid, links, mode;
 };

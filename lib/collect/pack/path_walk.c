@@ -171,11 +171,13 @@ static bool follow(struct path_walker *walk, const char *rest, bool follows_last
     return true;
 }
 
+/* libselinux reads /proc/filesystems in ls, cp, tar and many more, to no effect. */
 static void note_proc_read(const struct path_walker *walk)
 {
     const char *rest = path_below(buf_text(walk->live), "/proc");
 
-    if (rest && *rest && !isdigit((uint8_t)rest[1]) && !starts_with(rest, "/sys/kernel/random/"))
+    if (rest && *rest && !isdigit((uint8_t)rest[1]) && !starts_with(rest, "/sys/kernel/random/") &&
+        !streq(rest, "/filesystems"))
         journal_gap(walk->tree->journal, true,
                     "the run read /proc%s, which a replay takes from its own machine", rest);
 }

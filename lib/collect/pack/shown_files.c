@@ -16,6 +16,8 @@
 #define BLOCK_SIZE 4096
 #define SECTOR_SIZE 512
 #define UNCHANGED_ID UINT32_MAX
+/* With relatime, a read renews an atime of this age. */
+#define ATIME_LIFE (24 * HOUR)
 
 struct shown_file {
     const struct pack_file_fields *recorded;
@@ -136,6 +138,14 @@ static void edit_original(const struct shown_file *file, bool is_unchanged, stru
         status->stx_mode = (uint16_t)((file->mode & S_IFMT) | (recorded->mode & ALLPERMS));
 }
 
+/* Whether a read left the atime alone in the recording, by the rules of relatime. It never does in the root,
+ * where each file has a new ctime. */
+static bool kept_atime(const struct pack_file_fields *recorded, const struct shown_clock *clock)
+{
+    return recorded->atime > MAX(recorded->mtime, recorded->ctime) &&
+           recorded->atime > shown_clock_latest(clock) - ATIME_LIFE;
+}
+
 void shown_files_edit_statx(const struct shown_files *files, const struct shown_clock *clock,
                             struct statx *status)
 {
@@ -143,7 +153,7 @@ void shown_files_edit_statx(const struct shown_files *files, const struct shown_
         return;
 
     uint64_t inode = status->stx_ino;
-    int64_t mtime = statx_time(status->stx_mtime);
+    int64_t atime = statx_time(status->stx_atime), mtime = statx_time(status->stx_mtime);
     const struct shown_file *file = map_get(&files->originals, KEY(inode));
     bool is_unchanged = file && statx_time(status->stx_ctime) == file->ctime && mtime == file->mtime &&
                         status->stx_mode == file->mode;
@@ -152,8 +162,10 @@ void shown_files_edit_statx(const struct shown_files *files, const struct shown_
     if (!is_unchanged && shown_clock_has_stamped(clock, mtime))
         status->stx_mtime = timestamp_of(shown_clock_convert(clock, mtime));
     status->stx_ctime = status->stx_mtime;
-    if (shown_clock_has_stamped(clock, statx_time(status->stx_atime)))
-        status->stx_atime = status->stx_mtime;
+    if (is_unchanged && kept_atime(file->recorded, clock))
+        status->stx_atime = timestamp_of(file->recorded->atime);
+    else if (shown_clock_has_stamped(clock, atime))
+        status->stx_atime = timestamp_of(shown_clock_convert(clock, atime));
 
     if (file)
         edit_original(file, is_unchanged, status);

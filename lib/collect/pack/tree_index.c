@@ -47,6 +47,7 @@ static void emit_originals(struct file_tree *tree, struct tree_node *node, struc
                       .uid = file->shown.uid,
                       .gid = file->shown.gid,
                       .inode = file->shown.inode,
+                      .atime = file->shown.atime,
                       .ctime = file->shown.ctime,
                       .btime = file->shown.btime,
                       .has_btime = file->shown.has_btime,

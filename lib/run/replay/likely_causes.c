@@ -230,13 +230,13 @@ void likely_causes_find(const struct compared_run *recorded, const struct replay
         add_cause(&search, "only numbers differ, and elapsed time and the figures in /proc are not repeated");
     if (!has_fix && first && streq(first->category, "change") && strstr(first->before, "sha256") &&
         strstr(first->after, "sha256"))
-        strings_add(causes, "the file may have timings in it, as a test report does; -o and ks-diff show its "
-                            "lines, and --ignore sets it aside");
+        strings_add(causes, "the file may have times in it, as a test report or an archive does; -o and "
+                            "ks-diff show how a text differs, and --ignore sets it aside");
     if (!has_fix)
         run_search(&search, add_hidden_variables);
     if (!has_fix && recorded->is_concurrent)
-        add_cause(&search,
-                  "the run has threads or parallel processes, whose schedule is not repeated; try --times");
+        add_cause(&search, "the run has threads or parallel processes, whose schedule is not repeated; "
+                           "--times counts how often that matters");
     if (!causes->count)
         run_search(&search, add_machine);
     if (!has_fix)

@@ -154,18 +154,22 @@ static int write_piece(void *context, const struct pack_blob *blob, uint64_t off
     return 0;
 }
 
-static void set_mtime(const char *path, int64_t mtime)
+static struct timespec timespec_of(int64_t time)
 {
-    struct timespec time = {mtime / SECOND - (mtime % SECOND < 0), (mtime % SECOND + SECOND) % SECOND};
+    return (struct timespec){time / SECOND - (time % SECOND < 0), (time % SECOND + SECOND) % SECOND};
+}
 
-    utimensat(AT_FDCWD, path, (struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW);
+static void set_times(const char *path, int64_t atime, int64_t mtime)
+{
+    utimensat(AT_FDCWD, path, (struct timespec[]){timespec_of(atime), timespec_of(mtime)},
+              AT_SYMLINK_NOFOLLOW);
 }
 
 static void set_attributes(const struct pack_file *file)
 {
     if (file->kind != FILE_KIND_LINK)
         chmod(file->fields->path, mode_of(file));
-    set_mtime(file->fields->path, file->fields->mtime);
+    set_times(file->fields->path, file->fields->atime, file->fields->mtime);
 
     vec_each(child, &file->children)
         if (is_made(*child))
@@ -179,7 +183,7 @@ static int put_replacement(const struct replacement_file *file)
     AUTO_CLOSE int fd = open(file->path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, S_IRUSR);
     if (fd < 0 || fd_write(fd, file->contents.data, file->contents.size) < 0 || fchmod(fd, file->mode) < 0)
         return fail_errno("cannot put a file at %s", file->path);
-    set_mtime(file->path, file->mtime);
+    set_times(file->path, file->mtime, file->mtime);
     return 0;
 }
 

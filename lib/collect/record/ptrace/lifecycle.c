@@ -26,7 +26,7 @@ static void keep_child_traced(struct tracer *tracer, struct traced_task *task, e
     uint64_t flags = task->call.flags & ~(uint64_t)CLONE_UNTRACED;
 
     if (role == CALL_ROLE_CLONE)
-        task_set_first_argument(task, flags);
+        task_set_argument(task, ARG1, flags);
     else
         task_request(PTRACE_POKEDATA, task->tid, task->call.values[ARG1], flags);
     tracer_report_hindered(tracer, task, HINDRANCE_OWN_TRACER);

@@ -34,7 +34,7 @@ static bool enter_mmap(struct traced_task *task)
         return false;
 
     if (readings_take_choice(task->packed, READING_SOURCE_ADDRESS, mapping_key(task), &address))
-        task_set_first_argument(task, address);
+        task_set_argument(task, ARG1, address);
     return true;
 }
 
@@ -42,7 +42,7 @@ static void return_from_mmap(struct packing *packing, struct traced_task *task, 
 {
     /* On arm64 the first argument and the result share a register. */
     if (packing->setup->guide) {
-        task_set_first_argument(task, 0);
+        task_set_argument(task, ARG1, 0);
         task_set_result(task, result);
     }
     if (result > 0)

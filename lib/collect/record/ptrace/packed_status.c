@@ -7,6 +7,8 @@
 #include "collect/record/ptrace/memory.h"
 #include "collect/record/ptrace/tasks.h"
 
+#define STATX_MASK_ARGUMENT ARG4
+
 static void edit_status(struct packing *packing, struct traced_task *task, const struct pack_rule *rule)
 {
     uint64_t address = task->call.values[rule->status];
@@ -41,8 +43,18 @@ static uint64_t find_chowned_inode(struct tracer *tracer, struct traced_task *ta
     return result == 0 && status.st_dev == packing->shown_files.device ? status.st_ino : 0;
 }
 
+/* Since Linux 6.13, statx(2) leaves out the mtime and the ctime unless it is asked for one. The other fields
+ * that a replay shows depend on those. */
+static bool lacks_times(const struct traced_task *task, const struct pack_rule *rule)
+{
+    return rule->is_statx && !(task->call.values[STATX_MASK_ARGUMENT] & (STATX_MTIME | STATX_CTIME));
+}
+
 bool packed_status_entered(struct tracer *tracer, struct traced_task *task, const struct pack_rule *rule)
 {
+    if (lacks_times(task, rule))
+        task_set_argument(task, STATX_MASK_ARGUMENT,
+                          task->call.values[STATX_MASK_ARGUMENT] | STATX_MTIME | STATX_CTIME);
     if (rule->owner)
         task->call.chowned_inode = find_chowned_inode(tracer, task);
     return rule->status || rule->owner || rule->action == PACK_SET_ID || rule->action == PACK_SET_GROUPS;
@@ -68,6 +80,9 @@ void packed_status_returned(struct packing *packing, struct traced_task *task, c
                             int64_t result)
 {
     bool is_root = packing->setup->credentials->uid == 0;
+
+    if (lacks_times(task, rule))
+        task_set_argument(task, STATX_MASK_ARGUMENT, task->call.values[STATX_MASK_ARGUMENT]);
 
     if (rule->status && result == 0)
         edit_status(packing, task, rule);

@@ -109,10 +109,11 @@ bool task_read_registers(const struct traced_task *task, struct user_regs_struct
 
 #ifdef __x86_64__
 
+#define REGISTER(name) offsetof(struct user_regs_struct, name)
+
 bool task_read_result(const struct traced_task *task, int64_t *result)
 {
-    if (task_request(PTRACE_PEEKUSER, task->tid, offsetof(struct user_regs_struct, rax), (uintptr_t)result) <
-        0)
+    if (task_request(PTRACE_PEEKUSER, task->tid, REGISTER(rax), (uintptr_t)result) < 0)
         return false;
 
     if (task->call.compat && (uint32_t)*result >= (uint32_t)-MAX_ERRNO)
@@ -120,22 +121,24 @@ bool task_read_result(const struct traced_task *task, int64_t *result)
     return true;
 }
 
-void task_set_first_argument(const struct traced_task *task, uint64_t value)
+void task_set_argument(const struct traced_task *task, unsigned argument, uint64_t value)
 {
-    size_t offset =
-        task->call.compat ? offsetof(struct user_regs_struct, rbx) : offsetof(struct user_regs_struct, rdi);
+    static const size_t native[] = {REGISTER(rdi), REGISTER(rsi), REGISTER(rdx),
+                                    REGISTER(r10), REGISTER(r8),  REGISTER(r9)};
+    static const size_t compat[] = {REGISTER(rbx), REGISTER(rcx), REGISTER(rdx),
+                                    REGISTER(rsi), REGISTER(rdi), REGISTER(rbp)};
 
-    task_request(PTRACE_POKEUSER, task->tid, offset, value);
+    task_request(PTRACE_POKEUSER, task->tid, (task->call.compat ? compat : native)[argument - ARG1], value);
 }
 
 void task_set_result(const struct traced_task *task, int64_t result)
 {
-    task_request(PTRACE_POKEUSER, task->tid, offsetof(struct user_regs_struct, rax), (uint64_t)result);
+    task_request(PTRACE_POKEUSER, task->tid, REGISTER(rax), (uint64_t)result);
 }
 
 void task_skip_call(const struct traced_task *task, int64_t result)
 {
-    task_request(PTRACE_POKEUSER, task->tid, offsetof(struct user_regs_struct, orig_rax), (uint64_t)-1);
+    task_request(PTRACE_POKEUSER, task->tid, REGISTER(orig_rax), (uint64_t)-1);
     task_set_result(task, result);
 }
 
@@ -158,20 +161,20 @@ bool task_read_result(const struct traced_task *task, int64_t *result)
     return registers.regs[0] != task->call.values[ARG1];
 }
 
-void task_set_first_argument(const struct traced_task *task, uint64_t value)
+void task_set_argument(const struct traced_task *task, unsigned argument, uint64_t value)
 {
     struct user_regs_struct registers;
     struct iovec set = {&registers, sizeof(registers)};
     if (!task_read_registers(task, &registers))
         return;
 
-    registers.regs[0] = value;
+    registers.regs[argument - ARG1] = value;
     task_request(PTRACE_SETREGSET, task->tid, NT_PRSTATUS, (uintptr_t)&set);
 }
 
 void task_set_result(const struct traced_task *task, int64_t result)
 {
-    task_set_first_argument(task, (uint64_t)result);
+    task_set_argument(task, ARG1, (uint64_t)result);
 }
 
 void task_skip_call(const struct traced_task *task, int64_t result)

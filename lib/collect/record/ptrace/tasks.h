@@ -28,5 +28,5 @@ void task_skip_call(const struct traced_task *task, int64_t result);
 /* For a task that is stopped at the return of a call. */
 void task_set_result(const struct traced_task *task, int64_t result);
 uint64_t registers_stack_pointer(const struct user_regs_struct *registers);
-/* Changes an argument that the kernel has yet to read. */
-void task_set_first_argument(const struct traced_task *task, uint64_t value);
+/* Changes an argument, such as ARG1, that the kernel has yet to read. */
+void task_set_argument(const struct traced_task *task, unsigned argument, uint64_t value);
