@@ -261,9 +261,20 @@ differ() {
     differ 'echo paid >"order-$v.tmp"; python3 -ISc "import os; n = os.listdir()[0]; os.rename(n, n[:-3] + \"txt\")"' 100234 100777
 }
 
+@test "the books of ccache and autom4te are set aside" {
+    script='mkdir -p .ccache/a/1 .cache/ccache/f autom4te.cache; tee .ccache/a/1/entryR .cache/ccache/f/stats autom4te.cache/requests <data'
+    for run in a b; do
+        rm -rf .ccache .cache autom4te.cache
+        echo $run >data
+        record $run -- sh -c "$script"
+    done
+    run -0 ks-diff a.ksb b.ksb
+    contains "$output" '(the bookkeeping of tools): .cache/ccache/f/stats and 2 more'
+}
+
 @test "a path or a command that only resembles the bookkeeping of a tool is compared" {
     for path in go/telemetry/client.go __pycache__/notes __pycache__2/a.pyc pytest-of-doom/main.c .ninja_rules \
-        backup/incremental/db/s-2024-01 hsperfdata_notes.txt .npm/_npx/1/index.js; do
+        backup/incremental/db/s-2024-01 hsperfdata_notes.txt .npm/_npx/1/index.js .ccache/ccache.conf autom4te.cache/output.0; do
         differ "mkdir -p $(dirname $path); echo \$v >$path" "$path" other
     done
     differ 'sh -c "exit $v; /bin/ps -o etime= -p $$"; true' 0 1

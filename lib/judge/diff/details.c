@@ -130,6 +130,8 @@ bool is_bookkeeping(const struct run_details *details, const char *path)
         {"/.ninja_log", "/.ninja_log"},
         {"/.ninja_deps", "/.ninja_deps"},
         {"/.cache/go-build/", "*"},
+        {"/.cache/ccache/", "/.cache/ccache/[0-9a-f]/*"},
+        {"/.ccache/", "/.ccache/[0-9a-f]/*"},
         {"/go/telemetry/local/", "*"},
         {"/go/telemetry/upload/", "*.json"},
         {"/hsperfdata_", "/hsperfdata_*/[0-9]*"},
