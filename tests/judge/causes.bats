@@ -146,6 +146,14 @@ os.spawnlp(os.P_WAIT, "true", "true", n + ".c"); os.unlink(n + ".i")'
     echo banana >drawn
     record b -- /usr/bin/python3 -ISc "$script"
     run -0 ks-diff a.ksb b.ksb
+
+    # A replay draws the same names again, but its threads may take other jobs.
+    script='mkdir -m 700 tmpbanana tmporange; read -r name <drawn; echo "job 1 in $name"; rmdir tmpbanana tmporange'
+    echo tmpbanana >drawn
+    record a -- sh -c "$script"
+    echo tmporange >drawn
+    record b -- sh -c "$script"
+    same "$(listed output)" ''
 }
 
 @test "a file that differs only in the run's own times, pid and temporary names is no difference" {

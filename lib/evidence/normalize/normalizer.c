@@ -106,9 +106,10 @@ void normalizer_add_temporary(struct normalizer *normalizer, const char *name)
 void normalizer_add_drawn(struct normalizer *normalizer, const char *name)
 {
     struct bytes rest = bytes_of(name), last = {0};
-    if (name_looks_random(rest))
+    if (!set_has(&normalizer->plain_names, rest))
         return;
 
+    map_remove(&normalizer->plain_names, rest);
     for (struct bytes token; token_next(&rest, &token);)
         if (token.size >= RANDOM_PART_LENGTH)
             last = token;

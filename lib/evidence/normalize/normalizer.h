@@ -36,7 +36,7 @@ struct text_origin {
  * call normalizer_finish(). */
 void normalizer_observe(struct normalizer *normalizer, const struct event *event);
 void normalizer_add_temporary(struct normalizer *normalizer, const char *name);
-/* For a temporary name that is known to have a random part, even if that happens to read as a word. */
+/* Says that one of the temporary names has a random part, even if that happens to read as a word. */
 void normalizer_add_drawn(struct normalizer *normalizer, const char *name);
 void normalizer_add_lasting(struct normalizer *normalizer, const char *name);
 void normalizer_finish(struct normalizer *normalizer);

@@ -44,24 +44,25 @@ static bool is_temporary(const struct path_node *node)
            (!node->file || looks_like_mktemp(node));
 }
 
-/* Unlike cp and tar, mkstemp(3) opens its new file for reading too. */
-static bool is_from_mkstemp(const struct path_node *node)
+/* Unlike cp and tar, mkstemp(3) opens its new file for reading too. mkdtemp(3) makes a private directory. */
+static bool has_drawn_name(const struct path_node *node)
 {
-    return node->change->type == EVENT_OPEN && node->change->open.reading &&
-           strstr(node->change->open.flags, "O_EXCL") && path_looks_like_mktemp(node->name.path);
+    const struct event *made = node->change;
+
+    if (!path_looks_like_mktemp(node->name.path))
+        return false;
+    if (made->type == EVENT_MKDIR)
+        return made->mkdir.mode == S_IRWXU;
+    return made->type == EVENT_OPEN && made->open.reading && strstr(made->open.flags, "O_EXCL");
 }
 
 void run_details_finish(struct run_details *details, const struct model *model)
 {
     AUTO(set) struct map names = {0};
 
-    path_node_each(node, &model->files) {
-        if (!is_temporary(node))
-            continue;
-        set_add(&names, bytes_of(path_basename(node->name.path)));
-        if (is_from_mkstemp(node))
-            normalizer_add_drawn(&details->normalizer, path_basename(node->name.path));
-    }
+    path_node_each(node, &model->files)
+        if (is_temporary(node))
+            set_add(&names, bytes_of(path_basename(node->name.path)));
 
     /* A name is not temporary if a lasting file has it too, such as one that was built in a scratch directory
      * and moved out. */
@@ -71,6 +72,9 @@ void run_details_finish(struct run_details *details, const struct model *model)
 
     map_each(entry, &names)
         normalizer_add_temporary(&details->normalizer, entry->key);
+    path_node_each(node, &model->files)
+        if (is_temporary(node) && has_drawn_name(node))
+            normalizer_add_drawn(&details->normalizer, path_basename(node->name.path));
     path_node_each(node, &model->files)
         if (node->change && node->file && !is_temporary(node))
             normalizer_add_lasting(&details->normalizer, path_basename(node->name.path));
