@@ -20,8 +20,7 @@ IN_GUEST = tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) $(GUEST_CHOIC
 # The brief run has one row of the table of coverage for each kind of kernel structure that the hooks read.
 BRIEF_WAYS := ^(uring-registered|aio|mapping|int80|tmpfile|passed|pid-namespace|sandbox|overlay)
 # The suites that exercise the collectors, the decoders and the model. SUITES runs any other under the sanitizers.
-# The longest comes first, so that it does not run on alone at the end.
-SANITIZED_SUITES := fuzz/seeded collectors doctor edits files loss mutations network properties ptrace record released pack replays replay_guards select statements strace syscalls trust unit vet
+SANITIZED_SUITES := collectors doctor edits files loss mutations network properties ptrace record released pack replays replay_guards select statements strace syscalls trust unit vet fuzz/seeded
 RUN_SANITIZED = BUILD=$(SANITIZED) ONLY='!quiet,!unsanitized' tests/run-suites
 PROPERTY_ROUNDS ?= 10000
 MUTATION_ROUNDS ?= 200

@@ -5,9 +5,12 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-@test "each parser takes its seeds, its earlier finds and a thousand changes of them" {
+# One input of the content fuzzer takes as long as hundreds of any other's, so it gets fewer.
+@test "each parser takes its seeds, its earlier finds and some changes of them" {
     for source in "$ROOT"/tests/fuzz/*.c; do
-        ASAN_OPTIONS='' CORPUS=$WORK "$ROOT/tests/fuzz/run.sh" "$(basename "$source" .c)" -seed=1 -runs=1000 -entropic_scale_per_exec_time=0
+        target=$(basename "$source" .c) runs=1000
+        [ "$target" != content ] || runs=250
+        ASAN_OPTIONS='' CORPUS=$WORK "$ROOT/tests/fuzz/run.sh" "$target" -seed=1 -runs=$runs -entropic_scale_per_exec_time=0
     done
 }
 
