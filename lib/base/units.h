@@ -1,6 +1,8 @@
 /* Sizes, durations and dates, to and from text. Times are nanoseconds; dates count them from 1970 in UTC. */
 #pragma once
 
+#include <time.h>
+
 #include "base/buf.h"
 
 #define KIB INT64_C(1024)
@@ -10,6 +12,12 @@
 #define SECOND (1000 * MILLISECOND)
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
+
+/* Converts nanoseconds. Before 1970 only tv_sec is negative, as the kernel demands. */
+static inline struct timespec timespec_of(int64_t time)
+{
+    return (struct timespec){time / SECOND - (time % SECOND < 0), (time % SECOND + SECOND) % SECOND};
+}
 
 /* Decimal digits only, without a sign. */
 int parse_number(const char *text, int64_t *number);

@@ -127,7 +127,9 @@ static int64_t add_jitter(int64_t backoff)
 
 static void sleep_for(int64_t duration)
 {
-    nanosleep(&(struct timespec){.tv_sec = duration / SECOND, .tv_nsec = duration % SECOND}, NULL);
+    struct timespec time = timespec_of(duration);
+
+    nanosleep(&time, NULL);
 }
 
 void http_pause(const struct http_client *client, int64_t duration)

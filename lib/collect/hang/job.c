@@ -122,8 +122,7 @@ void job_forward(struct job *job, struct sink *sink)
 
 bool job_end(struct job *job, struct sink *sink, int64_t timeout)
 {
-    int64_t until = host_monotonic() + timeout;
-    struct timespec deadline = {.tv_sec = until / SECOND, .tv_nsec = until % SECOND};
+    struct timespec deadline = timespec_of(host_monotonic() + timeout);
     pthread_t thread = job->thread;
 
     pthread_mutex_lock(&job->lock);

@@ -206,7 +206,7 @@ static int64_t batch_time(const struct rings *rings)
 void rings_wait(struct rings *rings, int64_t timeout, bool prompt)
 {
     timeout = MIN(timeout, batch_time(rings));
-    struct timespec time = {.tv_sec = timeout / SECOND, .tv_nsec = timeout % SECOND};
+    struct timespec time = timespec_of(timeout);
     ppoll(rings->fds.at, prompt ? rings->fds.count : WAKER_INDEX + 1, &time, NULL);
 
     /* The event of a thread that has ended reports POLLHUP for ever. The others on its ring can stand in. */

@@ -209,7 +209,7 @@ static int start(struct watch *watch, const struct watch_options *options)
 static bool sleep_until(int64_t deadline, const sigset_t *stop_signals)
 {
     int64_t left = MAX(deadline - host_now(), 0);
-    struct timespec timeout = {.tv_sec = left / SECOND, .tv_nsec = left % SECOND};
+    struct timespec timeout = timespec_of(left);
 
     return sigtimedwait(stop_signals, NULL, &timeout) <= 0;
 }

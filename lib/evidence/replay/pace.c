@@ -39,9 +39,10 @@ static int take_event(struct sink *sink, const struct event *event)
     double due =
         (double)pacer->started + (double)time_between(pacer->first_event_time, event->time) / pacer->speed;
     if (due > (double)(host_monotonic() + MILLISECOND) && due < LATEST_DUE_TIME) {
+        struct timespec until = timespec_of((int64_t)due);
+
         pacer->idle.call(pacer->idle.context);
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
-                        &(struct timespec){(int64_t)due / SECOND, (int64_t)due % SECOND}, NULL);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
     }
     return pacer->next->take(pacer->next, event);
 }

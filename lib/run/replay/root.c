@@ -154,11 +154,6 @@ static int write_piece(void *context, const struct pack_blob *blob, uint64_t off
     return 0;
 }
 
-static struct timespec timespec_of(int64_t time)
-{
-    return (struct timespec){time / SECOND - (time % SECOND < 0), (time % SECOND + SECOND) % SECOND};
-}
-
 static void set_times(const char *path, int64_t atime, int64_t mtime)
 {
     utimensat(AT_FDCWD, path, (struct timespec[]){timespec_of(atime), timespec_of(mtime)},

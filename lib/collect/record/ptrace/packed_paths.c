@@ -18,7 +18,7 @@ static void repeat_mtime(struct packing *packing, struct traced_task *task, cons
     struct path_outcome *outcome = &packing->outcome;
     int64_t shown =
         readings_file_time(&packing->readings, task->packed, pack_key(bytes_of(path)), outcome->mtime);
-    struct timespec time = {shown / SECOND, shown % SECOND};
+    struct timespec time = timespec_of(shown);
 
     if (shown != outcome->mtime)
         utimensat(AT_FDCWD, buf_text(&outcome->live), (struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW);

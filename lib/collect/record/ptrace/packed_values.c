@@ -151,7 +151,7 @@ static void answer_clock(struct packing *packing, struct traced_task *task, enum
         return;
 
     int64_t now = readings_clock(&packing->readings, task->packed);
-    struct timespec fine = {now / SECOND, now % SECOND};
+    struct timespec fine = timespec_of(now);
     struct timeval coarse = {fine.tv_sec, fine.tv_nsec / MICROSECOND};
     bool written;
 
@@ -191,9 +191,8 @@ static bool move_deadline(struct packing *packing, struct traced_task *task, con
         call->deadline.tv_nsec < 0 || call->deadline.tv_nsec >= SECOND)
         return false;
 
-    int64_t moved = MAX(readings_deadline(task->packed, file_time(call->deadline)), 1);
-    return memory_write(task, call->values[rule->argument] + rule->offset,
-                        KEY(((struct timespec){moved / SECOND, moved % SECOND})));
+    struct timespec moved = timespec_of(MAX(readings_deadline(task->packed, file_time(call->deadline)), 1));
+    return memory_write(task, call->values[rule->argument] + rule->offset, KEY(moved));
 }
 
 bool packed_values_entered(struct tracer *tracer, struct traced_task *task, const struct pack_rule *rule)
