@@ -10,6 +10,14 @@ record() {
     ks-run -o "$WORK/$1.ksb" --backend ptrace --lookups --no-profile --no-pcap "${@:2}" >/dev/null 2>&1 || true
 }
 
+# record_with ONE OTHER COMMAND...: records a.ksb while the file "value" holds ONE, and b.ksb while it holds OTHER.
+record_with() {
+    echo "$1" >value
+    record a -- "${@:3}"
+    echo "$2" >value
+    record b -- "${@:3}"
+}
+
 # listed CATEGORIES [OPTION]...: prints the differences between a.ksb and b.ksb whose category matches the pattern.
 listed() {
     ks-diff --format json "${@:2}" "$WORK/a.ksb" "$WORK/b.ksb" |
@@ -120,39 +128,26 @@ variable MODE: "fast" -> "slow"'
 }
 
 @test "a name that both runs give to a temporary file counts, in commands and in the output" {
-    script='for t in add mul; do read -r bad <bad; [ $t = $bad ] || echo ok >$t.out; : >>$t.out; grep -q ok $t.out || echo "FAIL $t.out"; done; rm *.out'
-    echo add >bad
-    record a -- sh -c "$script"
-    echo mul >bad
-    record b -- sh -c "$script"
+    script='for t in add mul; do read -r bad <value; [ $t = $bad ] || echo ok >$t.out; : >>$t.out; grep -q ok $t.out || echo "FAIL $t.out"; done; rm *.out'
+    record_with add mul sh -c "$script"
     same "$(listed command)" 'command grep -q ok <temporary>: exit 0 with mul.out, exit 1 with add.out -> exit 0 with add.out, exit 1 with mul.out'
     same "$(listed output | cut -d: -f2-)" ' line 1: FAIL add.out -> line 1: FAIL mul.out'
 
     # Names that only one run has may have been made up for it.
-    script='read -r name <name; : >$name; ls $name; rm $name'
-    echo job_first >name
-    record a -- sh -c "$script"
-    echo job_other >name
-    record b -- sh -c "$script"
+    record_with job_first job_other sh -c 'read -r name <value; : >$name; ls $name; rm $name'
     same "$(listed 'command|output')" ''
 }
 
 # ccache names a file cpp.tmp.XXXXXX.i, and gcc derives an argument that ends in .c from that.
 @test "the random part of a name from mkstemp is known even if it reads as a word" {
-    script='import os; n = "cpp.tmp." + open("drawn").read().strip(); os.open(n + ".i", os.O_RDWR | os.O_CREAT | os.O_EXCL)
+    script='import os; n = "cpp.tmp." + open("value").read().strip(); os.open(n + ".i", os.O_RDWR | os.O_CREAT | os.O_EXCL)
 os.spawnlp(os.P_WAIT, "true", "true", n + ".c"); os.unlink(n + ".i")'
-    echo NyXKrq >drawn
-    record a -- /usr/bin/python3 -ISc "$script"
-    echo banana >drawn
-    record b -- /usr/bin/python3 -ISc "$script"
+    record_with NyXKrq banana /usr/bin/python3 -ISc "$script"
     run -0 ks-diff a.ksb b.ksb
 
     # A replay draws the same names again, but its threads may take other jobs.
-    script='mkdir -m 700 tmpbanana tmporange; read -r name <drawn; echo "job 1 in $name"; rmdir tmpbanana tmporange'
-    echo tmpbanana >drawn
-    record a -- sh -c "$script"
-    echo tmporange >drawn
-    record b -- sh -c "$script"
+    script='mkdir -m 700 tmpbanana tmporange; read -r name <value; echo "job 1 in $name"; rmdir tmpbanana tmporange'
+    record_with tmpbanana tmporange sh -c "$script"
     same "$(listed output)" ''
 }
 
