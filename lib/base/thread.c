@@ -6,9 +6,8 @@
 
 #include "base/error.h"
 
-/* The process that closed the gate may have died, or be waiting for the one that wants to pass. So nobody
- * waits longer than this. */
-#define PATIENCE_SECONDS 2
+/* The process that closed the gate may be waiting for the one that wants to pass, which must then give up. */
+#define TIMEOUT_SECONDS 2
 
 static pthread_mutex_t *gate;
 
@@ -22,7 +21,8 @@ int thread_gate_create(void)
 
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    /* One who has run out of patience unlocks too, and must not open it for its holder. */
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    /* One who has not closed the gate may open it, and that must do nothing. */
     pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
     /* The kernel hands such a mutex to its waiter, who is thus not starved if it is taken again at once. */
     pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
@@ -35,15 +35,16 @@ int thread_gate_create(void)
     return 0;
 }
 
+/* Takes the result of locking. The mutex guards no data, so a holder that died has left nothing to repair. */
+static int recover_from_dead_holder(int error)
+{
+    return error == EOWNERDEAD ? pthread_mutex_consistent(gate) : error;
+}
+
 void thread_gate_close(void)
 {
-    struct timespec deadline;
-    if (!gate)
-        return;
-
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += PATIENCE_SECONDS;
-    pthread_mutex_timedlock(gate, &deadline);
+    if (gate)
+        recover_from_dead_holder(pthread_mutex_lock(gate));
 }
 
 void thread_gate_open(void)
@@ -54,7 +55,13 @@ void thread_gate_open(void)
 
 int thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
 {
-    thread_gate_close();
+    struct timespec deadline;
+
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += TIMEOUT_SECONDS;
+    if (gate && recover_from_dead_holder(pthread_mutex_timedlock(gate, &deadline)) != 0)
+        return EAGAIN;
+
     int error = pthread_create(thread, NULL, run, context);
     thread_gate_open();
     return error;

@@ -6,7 +6,8 @@
 
 #include <pthread.h>
 
-/* Like pthread_create() with the default attributes, and returns its errno. It waits for a closed gate. */
+/* Like pthread_create() with the default attributes, and returns its errno. It waits a moment for a closed
+ * gate, and then fails with EAGAIN. */
 int thread_start(pthread_t *thread, void *(*run)(void *context), void *context);
 
 /* Makes the gate, which this process shares with all that it forks later. Without one, the two functions

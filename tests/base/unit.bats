@@ -8,3 +8,7 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
 @test "the unit tests of globs, units, maps, escaping and addresses pass" {
     "$BUILD/tests/unit/base"
 }
+
+@test "no thread starts while the gate is closed, however long, unless the process that closed it has died" {
+    "$BUILD/tests/unit/thread"
+}
