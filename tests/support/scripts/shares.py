@@ -30,6 +30,9 @@ def rest():
 
 
 def main(mode, seconds):
+    # The clock counts time in the kernel, which only root may sample. Freeing one large block raises malloc's
+    # M_TRIM_THRESHOLD, so that zlib's memory is not returned and faulted in again at each call.
+    bytes(4 << 20)
     spent = {job: 0 for job in (arithmetic, strings, squeeze)}
     while sum(spent.values()) < seconds:
         for job in spent:
