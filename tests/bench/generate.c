@@ -491,6 +491,29 @@ static void shape_jobs(unsigned count)
     end_run();
 }
 
+/* The shell waits for a child for that many seconds, and then becomes a short sleep. The samples of its waits
+ * are so far apart that the sleep is charged for nearly all of that time. */
+static void shape_exec(unsigned count)
+{
+    const int64_t first_sample = 100 * MILLISECOND, slept = 200 * MILLISECOND;
+
+    begin_run();
+    uint32_t child = spawn(SHELL, "/usr/bin/cc", "main.c");
+    now += count * SECOND;
+    finish(child, 0);
+
+    emit((struct event){.type = EVENT_EXEC,
+                        .pid = SHELL,
+                        .exec = {.path = "/bin/sleep", .argv = LIST("sleep"), .directory = "/work"}});
+    emit((struct event){
+        .type = EVENT_WAIT, .pid = SHELL, .wait = {.reason = "child", .duration = first_sample}});
+    now += slept;
+    emit((struct event){.type = EVENT_WAIT,
+                        .pid = SHELL,
+                        .wait = {.reason = "sleep", .duration = count * SECOND - first_sample}});
+    end_run();
+}
+
 /* Each process starts the next, and the last one fails. */
 static void shape_nested(unsigned count)
 {
@@ -518,6 +541,7 @@ static const struct shape {
     {.name = "deep", .write = shape_deep},       {.name = "tests", .write = shape_tests},
     {.name = "peers", .write = shape_peers},     {.name = "host", .write = shape_host},
     {.name = "jobs", .write = shape_jobs},       {.name = "nested", .write = shape_nested},
+    {.name = "exec", .write = shape_exec},
 };
 
 static const struct shape *find_shape(const char *name)

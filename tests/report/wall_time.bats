@@ -1,5 +1,7 @@
 #!/usr/bin/env bats
-# The critical path and the account of wall time. Known sleeps are the truth.
+# The critical path and the account of wall time. Known sleeps are the truth. On a busy machine the samples of waits can be
+# a second apart, so a sleep that has to be sampled is several times as long.
+
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell
 
 # shellcheck source=tests/support/common.bash
@@ -30,7 +32,17 @@ sleeps_on_path() {
 @test "a pipeline's time goes to the command that the others waited for" {
     record sh -c 'sleep 1.1 | cat | { sort; sleep 0.2; }'
     same "$(sleeps_on_path)" '1.1 0.2'
-    [[ $(ks-report r.ksb | head -n 1) == 'Time  '*': sleep slept'* ]]
+    [[ $(ks-report r.ksb | head -n 1) == 'Time  '*': sleep '* ]]
+}
+
+@test "a command in a pipeline is waited for even if it ends after its reader" {
+    record sh -c '{ sleep 0.7; exec >&-; sleep 0.3; true; } | cat | { sort; sleep 1.2; }'
+    same "$(sleeps_on_path)" '0.7 1.2'
+}
+
+@test "a pipeline's time passes through an idle filter to the command that did more than the last" {
+    record sh -c 'sleep 4 | cat | { sleep 0.5; sort; }'
+    same "$(sleeps_on_path)" 4
 }
 
 @test "a background job that is killed at the end is not on the path, and one that is left running is" {
@@ -39,7 +51,7 @@ sleeps_on_path() {
 }
 
 @test "a child that ran beside its parent's own waiting is not on the path" {
-    record python3 -c 'import subprocess, time; child = subprocess.Popen(["sleep", "0.5"]); time.sleep(2); child.wait()'
+    record python3 -c 'import subprocess, time; child = subprocess.Popen(["sleep", "3"]); time.sleep(4); child.wait()'
     same "$(sleeps_on_path)" ''
     contains "$(ks-report r.ksb | head -n 1)" 'python3 slept'
 }
@@ -53,7 +65,7 @@ first.kill()'
     same "$(sleeps_on_path)" '0.6 0.7'
 }
 
-# On a busy machine the samples of waits can be a second apart, and the time after the last is not accounted for.
+
 @test "the time is said to have gone to the peer for which a command waited" {
     background python3 -c 'import socket, time
 server = socket.create_server(("127.0.0.1", 0))
@@ -97,6 +109,11 @@ client.sendall(b"HTTP/1.0 200 OK\r\n\r\n")' >port
     head -c "$(($(wc -c <whole.kse) / 2))" whole.kse >cut.kse
     run -3 --separate-stderr ks-report --wall-time cut.kse
     contains "$output" 'cc waited for the lock on lock'
+}
+
+@test "a program is not charged for waiting before it was started" {
+    "$BUILD/tests/bench/generate" exec 3 >r.kse
+    contains "$(ks-report --wall-time r.kse)" 'sleep (slept for 200 ms)'
 }
 
 @test "the time of a single command is not said to have gone to that command" {

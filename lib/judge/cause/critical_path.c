@@ -26,6 +26,11 @@
 #define PROMPT_REACTION_TIME (20 * MILLISECOND)
 /* How many of the children that were started last are searched for one that wrote to a pipe. */
 #define NOTIFIER_LIMIT 256
+/* How many processes on each side in a pipeline are searched for one that did more work. */
+#define STAGE_LIMIT 32
+
+/* process_node_upstream() or process_node_downstream(). */
+typedef const struct process_node *(*pipeline_step)(const struct process_node *node);
 
 /* A process that the walk is in. The time from `from` to `cursor` is still to be explained. */
 struct visit {
@@ -206,30 +211,45 @@ static const struct process_node *find_notifier(const struct walk *walk, struct 
     return found;
 }
 
-/* Whether `child` did less than its neighbour in a pipeline while both ran. */
-static bool was_held_up(const struct walk *walk, const struct process_node *child,
-                        const struct process_node *neighbour)
+/* The work of descendants is not kept by time, so it counts as spread over the process's life. */
+static double work_with_descendants(const struct walk *walk, const struct process_node *node, int64_t from,
+                                    int64_t to)
 {
-    if (!neighbour || state_of(walk, neighbour)->entered || neighbour->ended > child->ended ||
-        neighbour->ended <= child->began)
+    int64_t overlap = MAX(MIN(to, node->ended) - MAX(from, node->began), 0);
+    double share = (double)overlap / (double)MAX(node->ended - node->began, 1);
+
+    return work(node, from, MIN(to, node->ended)) + state_of(walk, node)->descendants_work * share;
+}
+
+/*
+ * Whether `child` did less than some process on one side of it in a pipeline, while it and its neighbour on
+ * that side both ran. The neighbour may be a filter that was only waiting too. It may also end after `child`,
+ * since many programs close their standard output before they exit.
+ */
+static bool was_held_up(const struct walk *walk, const struct process_node *child, pipeline_step next)
+{
+    const struct process_node *stage = next(child);
+    if (!stage || state_of(walk, stage)->entered || stage->ended <= child->began)
         return false;
 
-    /* The work of descendants is not kept by time, so it counts as spread over the child's life. */
-    double shared = (double)(neighbour->ended - child->began);
-    double own = work(child, child->began, neighbour->ended) +
-                 state_of(walk, child)->descendants_work * shared / (double)(child->ended - child->began);
-    double others =
-        work(neighbour, child->began, neighbour->ended) + state_of(walk, neighbour)->descendants_work;
+    int64_t from = child->began, to = MIN(stage->ended, child->ended);
+    double own = work_with_descendants(walk, child, from, to);
 
     /* Evidence without waits shows no work for a neighbour that slept, but it does show an idle child. */
-    return own < others || (walk->tree->model->covered & ASPECT_SAMPLES && 20 * own < shared);
+    if (walk->tree->model->covered & ASPECT_SAMPLES && 20 * own < (double)(to - from))
+        return true;
+
+    for (size_t distance = 0; stage && distance < STAGE_LIMIT; distance++, stage = next(stage))
+        if (work_with_descendants(walk, stage, from, to) > own)
+            return true;
+    return false;
 }
 
 static const struct process_node *find_bottleneck(const struct walk *walk, const struct process_node *child)
 {
-    if (was_held_up(walk, child, process_node_upstream(child)))
+    if (was_held_up(walk, child, process_node_upstream))
         return process_node_upstream(child);
-    if (was_held_up(walk, child, process_node_downstream(child)))
+    if (was_held_up(walk, child, process_node_downstream))
         return process_node_downstream(child);
     return NULL;
 }

@@ -77,9 +77,22 @@ static void add_sample(struct process_activity *slot, const struct event *event)
         coarsen_cpu(slot);
 }
 
-static void add_wait(struct activity *activity, stretches *waits, const struct event *event)
+/*
+ * A sample charges a wait for all the time since the sample before it. If the previous wait was reported
+ * after an exec, this one was first seen after that too, and cannot have begun before the program that waits.
+ */
+static int64_t duration_of_wait(const struct process *process, const stretches *earlier,
+                                const struct event *event)
 {
-    struct stretch wait = stretch_up_to(event->time, event->wait.duration);
+    if (!process->exec || !earlier->count || earlier->at[earlier->count - 1].to < process->exec->time)
+        return event->wait.duration;
+    return MIN(event->wait.duration, time_between(process->exec->time, event->time));
+}
+
+static void add_wait(struct activity *activity, const struct process *process, const struct event *event)
+{
+    stretches *waits = &slot_of(activity, process)->waits;
+    struct stretch wait = stretch_up_to(event->time, duration_of_wait(process, waits, event));
 
     wait.kind = wait_kind_of(event->wait.reason) ?: WAIT_KIND_OTHER;
     wait.object = map_put(&activity->objects, bytes_of(event->wait.object))->key;
@@ -151,7 +164,7 @@ void activity_observe(struct activity *activity, struct commands *commands, cons
         break;
     case EVENT_WAIT:
         /* A process that was already running may show itself in no other way. */
-        add_wait(activity, &slot_of(activity, commands_process(commands, event))->waits, event);
+        add_wait(activity, commands_process(commands, event), event);
         break;
     case EVENT_KILL:
         note_kill(activity, commands, event);
