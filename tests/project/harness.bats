@@ -95,6 +95,13 @@ run_here() {
     same "$(printf '%s\n' "${lines[@]: -4:3}" | grep -c '^# failed: ')" 3
 }
 
+@test "tests/run-suites adds the last lines of each failed test to a log" {
+    write_suite good 'echo fine'
+    write_suite failing 'seq 100; false'
+    FAILURE_LOG=$WORK/failures run -1 run_here
+    same "$(cut -d ' ' -f 1,2 failures | xargs)" "not ok $(seq -f '# %g' 89 100 | xargs)"
+}
+
 @test "expect_run and expect_verify refuse right verdicts with a wrong exit status" {
     for tool in run verify; do
         fake_tool "ks-$tool" 'echo "{\"result\": \"fail\"}"; exit $CODE'
