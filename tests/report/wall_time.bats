@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # The critical path and the account of wall time. Known sleeps are the truth. On a busy machine the samples of waits can be
 # a second apart, so a sleep that has to be sampled is several times as long.
-
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell
 
 # shellcheck source=tests/support/common.bash
@@ -64,7 +63,6 @@ s.run(["sleep", "0.7"])
 first.kill()'
     same "$(sleeps_on_path)" '0.6 0.7'
 }
-
 
 @test "the time is said to have gone to the peer for which a command waited" {
     background python3 -c 'import socket, time
