@@ -143,13 +143,13 @@ sha256_of()'
 
 @test "functions that work for less than a period and then sleep get their true shares, without root too" {
     needs_root
-    ks-profile --format folded -o folded -- python3 "$SCRIPTS/shares.py" bursts 0.8
+    ks-profile --format folded -o folded -- python3 "$SCRIPTS/shares.py" bursts 1.2
     check_shares folded
 
     mkdir -m 777 user
     cd user
     cp "$SCRIPTS/shares.py" .
-    as_nobody ks-profile --format folded -o folded -- python3 shares.py bursts 0.8
+    as_nobody ks-profile --format folded -o folded -- python3 shares.py bursts 1.2
     check_shares folded
 }
 

@@ -84,7 +84,7 @@ teardown() {
     needs_root
     for _ in $(seq "${INTERPRETER_ROUNDS:-1}"); do
         for python in "${PYTHONS[@]}"; do
-            ks-profile --format folded -o folded -- "$python" "$SCRIPTS/shares.py" bursts 0.5
+            ks-profile --format folded -o folded -- "$python" "$SCRIPTS/shares.py" bursts 1.2
             check_shares folded
         done
     done

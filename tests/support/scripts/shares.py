@@ -2,6 +2,7 @@
 
 In the "bursts" mode every function runs for a fraction of a sampling period, and then another one sleeps.
 """
+import random
 import sys
 import time
 import zlib
@@ -35,7 +36,8 @@ def main(mode, seconds):
     bytes(4 << 20)
     spent = {job: 0 for job in (arithmetic, strings, squeeze)}
     while sum(spent.values()) < seconds:
-        for job in spent:
+        # Rounds in a fixed order can fall in step with the sampling timer, which then keeps hitting one function.
+        for job in random.sample(list(spent), len(spent)):
             start = time.thread_time()
             job(1 if mode == "bursts" else 50)
             spent[job] += time.thread_time() - start
