@@ -215,10 +215,13 @@ static const struct process_node *find_notifier(const struct walk *walk, struct 
 static double work_with_descendants(const struct walk *walk, const struct process_node *node, int64_t from,
                                     int64_t to)
 {
-    int64_t overlap = MAX(MIN(to, node->ended) - MAX(from, node->began), 0);
-    double share = (double)overlap / (double)MAX(node->ended - node->began, 1);
+    struct stretch descendants = {
+        .from = node->began,
+        .to = node->ended,
+        .amount = (int64_t)MIN(state_of(walk, node)->descendants_work, (double)DURATION_CEILING),
+    };
 
-    return work(node, from, MIN(to, node->ended)) + state_of(walk, node)->descendants_work * share;
+    return work(node, from, MIN(to, node->ended)) + (double)stretch_share(&descendants, from, to);
 }
 
 /*
